@@ -1,0 +1,1 @@
+"""Classifiers that take features, one a file."""

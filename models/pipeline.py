@@ -1,0 +1,164 @@
+"""The one pipeline: features and names in, probabilities or synthetic features out.
+
+Every function is pure, and takes one episode or a batch (see `Episode`). The default path needs
+only NumPy and SciPy: the other heads and methods are imported when they are asked for.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Protocol
+
+import numpy as np
+
+from models.episode import Episode, Generator, Options
+from models.errors import InvalidInput
+from models.heads import kernel
+from models.stda import synthetic, transduction
+from models.vectors import Flags, Floats, Integers, class_means
+
+GENERATOR_MODULES = {"stda-paper": "models.stda.paper", "dc": "models.stda.dc"}
+
+
+class Head(Protocol):
+    """What `fit(features, labels, n_way, *, seed)` of each module in `models.heads` returns."""
+
+    def predict_proba(self, queries: Floats, /) -> Floats:
+        """Turn queries (q, d) into probabilities (q, n_way)."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A classifier. `predict_proba` maps queries (..., q, d) to probabilities (..., q, n_way)."""
+
+    predict_proba: Callable[[Floats], Floats]
+    name_used: Flags
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    """Probabilities (..., q, n_way), and whether each class's name counted (..., n_way)."""
+
+    probabilities: Floats
+    name_used: Flags
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Augmented:
+    """Synthetic wire features (..., n_way, count, d) and their prototypes (..., n_way, d).
+
+    `base_classes` (..., n_way) indexes the base set's `class_names`; it is -1 without a base set.
+    """
+
+    features: Floats
+    prototypes: Floats
+    base_classes: Integers
+    name_used: Flags
+    warnings: tuple[str, ...]
+
+
+def classify(episode: Episode, queries: Floats, options: Options) -> Result:
+    """Classify unit queries (..., q, d). They affect each other only if `options.transductive`."""
+    fitted = fit(episode, options, queries)
+    return Result(fitted.predict_proba(queries), fitted.name_used, fitted.warnings)
+
+
+def fit(episode: Episode, options: Options, queries: Floats | None = None) -> Fitted:
+    """Fit a classifier. `queries` are needed, and looked at, only if `options.transductive`."""
+    episode = _prepare(episode, options, queries)
+    closed_form = options.method in ("stda", "none") and options.generate is None
+    by_kmeans = options.transductive and options.transduction == "kmeans"
+    if episode.n_way == 1 or (options.classifier == "kernel" and closed_form and not by_kmeans):
+        head = kernel.fit(episode)
+        warnings = _warnings(episode, head.name_used)
+        if options.transductive:
+            return Fitted(
+                lambda batch: transduction.assign(episode, head, batch, "mixture"),
+                head.name_used,
+                warnings,
+            )
+        return Fitted(head.predict_proba, head.name_used, warnings)
+
+    augmented = augment(episode, options, queries)
+    predictors = {
+        index: _train(episode.pick(index), augmented.features[index], options)
+        for index in np.ndindex(episode.batch_shape)
+    }
+
+    def predict_proba(batch: Floats) -> Floats:
+        answers = [predict(batch[index]) for index, predict in predictors.items()]
+        return np.array(answers, dtype=np.float32).reshape(*batch.shape[:-1], episode.n_way)
+
+    return Fitted(predict_proba, augmented.name_used, augmented.warnings)
+
+
+def augment(episode: Episode, options: Options, queries: Floats | None = None) -> Augmented:
+    """Make `options.count` synthetic features for each class, in the wire space."""
+    episode = _prepare(episode, options, queries)
+    head = kernel.fit(episode)
+    prototypes = synthetic.anchored_prototypes(episode, head)
+    name_used = head.name_used
+    if options.method == "stda-paper":
+        seen = episode.shots > 0
+        means = class_means(episode.support, episode.labels, episode.n_way)
+        prototypes[..., seen, :] = means[..., seen, :]
+        name_used = episode.has_name
+    if options.transductive and queries is not None:
+        prototypes = transduction.rectify(episode, head, prototypes, queries, options.transduction)
+    base_classes = synthetic.select_base_classes(episode, prototypes)
+    generate = _generator(options)
+    features = np.empty((*prototypes.shape[:-1], options.count, prototypes.shape[-1]), np.float32)
+    for index in np.ndindex(episode.batch_shape):
+        # Seeded afresh, so that an episode's place in a batch changes nothing.
+        rng = np.random.default_rng(options.seed)
+        features[index] = generate(
+            episode.pick(index), prototypes[index], base_classes[index], options.count, rng
+        )
+    return Augmented(features, prototypes, base_classes, name_used, _warnings(episode, name_used))
+
+
+def _prepare(episode: Episode, options: Options, queries: Floats | None) -> Episode:
+    """Refuse what cannot be solved, and drop the names for the methods that ignore them."""
+    if options.transductive and queries is None:
+        raise InvalidInput("transductive needs queries. Send some, or set transductive to false.")
+    if options.method in GENERATOR_MODULES and episode.base is None:
+        raise InvalidInput(
+            f"Method {options.method!r} needs a base set, and this backbone has none. "
+            "Build one with `fewsight base-set build`, or use method 'stda'."
+        )
+    if options.method in ("none", "dc"):
+        return replace(episode, names=None, named=None)
+    return episode
+
+
+def _generator(options: Options) -> Generator:
+    if options.generate is not None:
+        return options.generate
+    if options.method in GENERATOR_MODULES:
+        generate: Generator = import_module(GENERATOR_MODULES[options.method]).generate
+        return generate
+    return synthetic.generate
+
+
+def _train(episode: Episode, generated: Floats, options: Options) -> Callable[[Floats], Floats]:
+    """Train the chosen head of one episode on its support and synthetic features."""
+    if options.method == "none" and not options.transductive and options.generate is None:
+        generated = generated[:, :0]
+    transform: Callable[[Floats], Floats] = np.asarray
+    if options.method == "dc":
+        transform = import_module(GENERATOR_MODULES["dc"]).transform
+    features = transform(np.concatenate([episode.support, *generated]))
+    labels = np.concatenate([episode.labels, np.arange(episode.n_way).repeat(generated.shape[1])])
+    head: Head
+    if options.classifier == "kernel":
+        head = kernel.fit(Episode(support=features, labels=labels, n_way=episode.n_way))
+    else:
+        module = import_module(f"models.heads.{options.classifier}")
+        head = module.fit(features, labels, episode.n_way, seed=options.seed)
+    return lambda queries: head.predict_proba(transform(queries))
+
+
+def _warnings(episode: Episode, name_used: Flags) -> tuple[str, ...]:
+    return ()

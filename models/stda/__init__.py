@@ -1,0 +1,1 @@
+"""Semantic transformation-based data augmentation: base sets, anchors, synthetic features."""

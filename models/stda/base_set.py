@@ -1,0 +1,176 @@
+"""Base sets: features and name vectors of known classes, and STDA's maps fitted on them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import ArrayLike
+
+from models.errors import InvalidInput
+from models.files import atomic_write
+from models.vectors import Floats, Integers, class_means, unit
+
+FORMAT_VERSION = 1
+SHIPPED_PATH = Path(__file__).with_name("cifar_fs_train.safetensors")
+MIN_CLASSES = 2
+DECODER_PENALTY = 1.0
+ENCODER_PENALTY = 1.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class BaseSet:
+    """Examples of base classes. The maps are fitted in closed form on first use, never stored.
+
+    Attributes:
+        features: Unit features in the wire space, (n, d).
+        labels: The base class of each row, (n,).
+        class_names: The name of each base class.
+        names: One name vector a class, (classes, s).
+        space: The identity of the feature space.
+        name_encoder: The identity of the encoder that made `names`.
+    """
+
+    features: Floats
+    labels: Integers
+    class_names: tuple[str, ...]
+    names: Floats
+    space: str
+    name_encoder: str
+
+    @classmethod
+    def build(
+        cls,
+        features: ArrayLike,
+        labels: Sequence[str],
+        name_vectors: Mapping[str, ArrayLike],
+        *,
+        space: str,
+        name_encoder: str,
+    ) -> Self:
+        """Make a base set from features (n, d), each row's class name and each name's vector."""
+        array = np.asarray(features, dtype=np.float32)
+        if array.ndim != 2 or len(array) != len(labels) or not np.isfinite(array).all():
+            raise InvalidInput(
+                f"A base set needs one row of finite features for each of its {len(labels)} "
+                f"labels, but the features have shape {array.shape} or hold NaN or infinity."
+            )
+        classes, indices = np.unique(np.asarray(labels, dtype=str), return_inverse=True)
+        class_names = tuple(classes.tolist())
+        if len(class_names) < MIN_CLASSES:
+            raise InvalidInput(
+                f"A base set needs at least {MIN_CLASSES} classes, not {len(class_names)}. "
+                "Add classes: a few dozen work well."
+            )
+        if missing := [name for name in class_names if name not in name_vectors]:
+            raise InvalidInput(
+                f"{len(missing)} base classes have no name vector, such as {missing[0]!r}. "
+                "Rename them or use another name encoder."
+            )
+        return cls(
+            # Rounded as on disk, so that saving and loading change no answer.
+            features=unit(array).astype(np.float16).astype(np.float32),
+            labels=indices.astype(np.int64),
+            class_names=class_names,
+            names=np.array([name_vectors[name] for name in class_names], dtype=np.float32),
+            space=space,
+            name_encoder=name_encoder,
+        )
+
+    def save(self, path: Path) -> None:
+        """Write the base set atomically. Equal sets give equal bytes."""
+        header = {
+            "version": FORMAT_VERSION,
+            "class_names": self.class_names,
+            "space": self.space,
+            "name_encoder": self.name_encoder,
+        }
+        arrays = {
+            "features": self.features.astype(np.float16, order="C"),
+            "labels": self.labels,
+            "names": np.ascontiguousarray(self.names),
+        }
+        with atomic_write(path) as partial:
+            partial.write_bytes(safetensors.numpy.save(arrays, metadata={"base_set": json.dumps(header)}))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        """Read a file that `save` wrote."""
+        try:
+            with safetensors.safe_open(path, framework="numpy") as file:
+                header = json.loads(file.metadata()["base_set"])
+                if header["version"] != FORMAT_VERSION:
+                    raise InvalidInput(
+                        f"Base set {path.name} has format {header['version']}, but this release "
+                        f"reads format {FORMAT_VERSION}. Upgrade Fewsight or build the set again."
+                    )
+                return cls(
+                    features=file.get_tensor("features").astype(np.float32),
+                    labels=file.get_tensor("labels"),
+                    class_names=tuple(header["class_names"]),
+                    names=file.get_tensor("names"),
+                    space=header["space"],
+                    name_encoder=header["name_encoder"],
+                )
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise InvalidInput(
+                f"{path.name} is damaged or is not a base set. Build the set again."
+            ) from error
+
+    def select(self, part: slice, *, space: str) -> Self:
+        """Return the base set of one part of a fused backbone."""
+        return replace(self, features=unit(self.features[:, part]), space=space)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The mean feature, (d,)."""
+        mean: Floats = self.features.mean(axis=0)
+        return mean
+
+    def centre(self, features: Floats) -> Floats:
+        """Centre wire features (..., d) on the base mean and scale them to unit length."""
+        return unit(features - self.mean)
+
+    def centre_names(self, names: Floats) -> Floats:
+        """Centre name vectors (..., s) on the base names' mean and scale them to unit length."""
+        return unit(unit(names) - unit(self.names).mean(axis=0))
+
+    @cached_property
+    def means(self) -> Floats:
+        """The mean centred feature of each class, (classes, d)."""
+        return class_means(self.centre(self.features), self.labels, len(self.class_names))
+
+    @cached_property
+    def decoder(self) -> Floats:
+        """Eq. 4 as ridge regression from centred names to class means, (s, d)."""
+        names = self.centre_names(self.names)
+        gram = names @ names.T + DECODER_PENALTY * np.eye(len(names), dtype=np.float32)
+        decoder: Floats = names.T @ np.linalg.solve(gram, self.means)
+        return decoder
+
+    @cached_property
+    def encoder(self) -> Floats:
+        """Eq. 2 from centred features to centred names, (d, s).
+
+        The relaxed loss of Kodirov et al. 2017, `|s - xW|² + |x - sWᵀ|²`, with a ridge term. Its
+        normal equation `XᵀX W + W SᵀS + λW = 2XᵀS` is diagonal in the two eigenbases.
+        """
+        features = self.centre(self.features)
+        names = self.centre_names(self.names)[self.labels]
+        left_values, left = np.linalg.eigh(features.T @ features)
+        right_values, right = np.linalg.eigh(names.T @ names)
+        rotated = 2 * left.T @ (features.T @ names) @ right
+        scale = left_values[:, None] + right_values + ENCODER_PENALTY
+        encoder: Floats = left @ (rotated / scale) @ right.T
+        return encoder
+
+
+@cache
+def shipped() -> BaseSet:
+    """The default backbone's base set: the 64 CIFAR-FS training classes, 50 images each."""
+    return BaseSet.load(SHIPPED_PATH)
