@@ -1,0 +1,1 @@
+"""The maths: images, backbones, semantics, STDA, heads, training and evaluation."""

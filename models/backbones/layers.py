@@ -1,0 +1,91 @@
+"""Transformer layers for inference, shared by SigLIP 2's two towers and DINOv2.
+
+They stand in for `transformers`' modules so that weights are packed once for oneDNN, and each activation and
+residual sum is fused into the product before it. A test holds their output to that library's.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.backbones.devices import Compute
+
+HEAD_DIM = 64
+Gelu = Literal["none", "tanh"]  # the approximation
+
+
+class Linear:
+    def __init__(self, weight: Tensor, bias: Tensor, compute: Compute, *, gelu: Gelu | None = None) -> None:
+        self._gelu = gelu
+        self._bias = bias.to(compute.device, compute.dtype, copy=True)
+        self._packed = compute.device.type == "cpu" and _has_onednn(compute.dtype)
+        weight = weight.to(compute.device, compute.dtype, copy=True)
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if self._packed else weight
+
+    def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        if not self._packed:
+            y = functional.linear(x, self._weight, self._bias)
+            y = functional.gelu(y, approximate=self._gelu) if self._gelu else y
+            return y if residual is None else y.add_(residual)
+        fused = torch.ops.mkldnn._linear_pointwise
+        if residual is None:
+            y = fused(x, self._weight, self._bias, "gelu" if self._gelu else "none", [], self._gelu or "")
+        else:
+            y = fused.binary(x, residual, self._weight, self._bias, "add")
+        return y
+
+
+class LayerNorm:
+    def __init__(self, weight: Tensor, bias: Tensor, compute: Compute) -> None:
+        self._weight = weight.to(compute.device, compute.dtype, copy=True)
+        self._bias = bias.to(compute.device, compute.dtype, copy=True)
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, eps=1e-6)
+
+
+@dataclass(frozen=True)
+class Mlp:
+    """Pre-norm, with its residual sum."""
+
+    norm: LayerNorm
+    widen: Linear
+    narrow: Linear
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.narrow(self.widen(self.norm(x)), x)
+
+
+@dataclass(frozen=True)
+class Block:
+    """A pre-norm encoder block. `qkv` gives queries that already carry the attention scale."""
+
+    norm: LayerNorm
+    qkv: Linear
+    project: Linear
+    mlp: Mlp
+
+    def __call__(self, x: Tensor, keep: slice = slice(None)) -> Tensor:
+        """(batch, tokens, width) to the same for the tokens in `keep`: a last block needs only one."""
+        query, key, value = self.qkv(self.norm(x)).chunk(3, dim=-1)
+        return self.mlp(self.project(attend(query[:, keep], key, value), x[:, keep].contiguous()))
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """Multi-head attention on (batch, tokens, width) tensors, with no further scaling."""
+    query, key, value = (x.unflatten(-1, (-1, HEAD_DIM)).transpose(1, 2) for x in (query, key, value))
+    if query.device.type == "cpu" and query.dtype == torch.bfloat16:
+        # Plain products go to oneDNN, which takes half the time of the fused CPU kernel at these lengths.
+        mixed = (query.contiguous() @ key.contiguous().mT).softmax(-1) @ value.contiguous()
+    else:
+        mixed = functional.scaled_dot_product_attention(query, key, value, scale=1.0)
+    return mixed.transpose(1, 2).flatten(2)
+
+
+def _has_onednn(dtype: torch.dtype) -> bool:
+    if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability()[:3] != "AVX":
+        return False
+    return dtype == torch.float32 or bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())

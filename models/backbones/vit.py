@@ -1,0 +1,77 @@
+"""The image towers of SigLIP 2 (Tschannen et al. 2025) and DINOv2 (Oquab et al. 2023)."""
+
+import math
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from models.backbones.checkpoint import DINOV2_BLOCKS, SIGLIP_BLOCKS, Checkpoint
+from models.backbones.devices import Compute
+from models.backbones.layers import HEAD_DIM, Linear, attend
+from models.backbones.records import Tower
+
+
+class PatchEmbedding:
+    """Normalised (batch, size, size, 3) pixels to (batch, patches, width) tokens with their positions."""
+
+    def __init__(self, checkpoint: Checkpoint, name: str, positions: Tensor, size: int) -> None:
+        weight = checkpoint[f"{name}.weight"]
+        self._patch = weight.shape[-1]
+        self._grid = size // self._patch
+        weight = weight.permute(0, 2, 3, 1).flatten(1)
+        self._project = Linear(weight, checkpoint[f"{name}.bias"], checkpoint.compute)
+        side = math.isqrt(len(positions))
+        table = positions.T.reshape(1, -1, side, side)
+        table = functional.interpolate(table, size=(self._grid, self._grid), mode="bicubic")
+        self._positions = checkpoint.placed(table.flatten(2).mT.contiguous())
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        grid, patch = self._grid, self._patch
+        patches = pixels.reshape(-1, grid, patch, grid, patch * 3).transpose(2, 3)
+        return self._project(patches.reshape(len(pixels), grid * grid, -1)).add_(self._positions)
+
+
+class SiglipImageTower:
+    def __init__(self, tower: Tower, weights: Path, compute: Compute) -> None:
+        checkpoint = Checkpoint(weights, "vision_model.", compute)
+        positions = checkpoint["embeddings.position_embedding.weight"]
+        self._embed = PatchEmbedding(checkpoint, "embeddings.patch_embedding", positions, tower.size)
+        self.blocks = checkpoint.blocks(SIGLIP_BLOCKS)
+        self._norm = checkpoint.norm("post_layernorm")
+        weight, bias, dim = (
+            checkpoint["head.attention.in_proj_weight"],
+            checkpoint["head.attention.in_proj_bias"],
+            tower.dim,
+        )
+        probe = functional.linear(checkpoint["head.probe"], weight[:dim], bias[:dim])
+        self._probe = checkpoint.placed(probe * HEAD_DIM**-0.5)
+        self._key_value = Linear(weight[dim:], bias[dim:], compute)
+        self._project = checkpoint.linear("head.attention.out_proj")
+        self._mlp = checkpoint.mlp("head.mlp", "head.layernorm", SIGLIP_BLOCKS.gelu)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        x = self._embed(pixels)
+        for block in self.blocks:
+            x = block(x)
+        key, value = self._key_value(self._norm(x)).chunk(2, dim=-1)
+        return self._mlp(self._project(attend(self._probe.expand(len(x), -1, -1), key, value)))[:, 0]
+
+
+class Dinov2Tower:
+    def __init__(self, tower: Tower, weights: Path, compute: Compute) -> None:
+        checkpoint = Checkpoint(weights, "", compute)
+        positions = checkpoint["embeddings.position_embeddings"][0]
+        self._embed = PatchEmbedding(
+            checkpoint, "embeddings.patch_embeddings.projection", positions[1:], tower.size
+        )
+        self._class_token = checkpoint.placed(checkpoint["embeddings.cls_token"] + positions[0])
+        self.blocks = checkpoint.blocks(DINOV2_BLOCKS)
+        self._norm = checkpoint.norm("layernorm")
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        x = torch.cat([self._class_token.expand(len(pixels), -1, -1), self._embed(pixels)], dim=1)
+        for block in self.blocks[:-1]:
+            x = block(x)
+        return self._norm(self.blocks[-1](x, keep=slice(0, 1)))[:, 0]

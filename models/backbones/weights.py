@@ -1,0 +1,54 @@
+"""Finding a model's files: in a local folder, in the Hugging Face cache, or by download."""
+
+import functools
+import hashlib
+from pathlib import Path
+
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+from models.backbones.records import Tower
+from models.errors import Unavailable
+
+WEIGHTS_FILE = "model.safetensors"
+
+
+def fetch(repository: str, filename: str, *, revision: str, local_models: Path | None) -> Path:
+    """The path of one file of a hub repository. `local_models` holds folders named after repositories."""
+    folder = repository.rpartition("/")[2]
+    if local_models is not None and (local := local_models / folder / filename).is_file():
+        return local
+    if isinstance(cached := try_to_load_from_cache(repository, filename, revision=revision), str):
+        return Path(cached)
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        return Path(hf_hub_download(repository, filename, revision=revision))
+    except Exception as error:  # the hub client lets its HTTP library's errors through
+        raise Unavailable(
+            f"{filename} of {repository} could not be downloaded ({type(error).__name__}). Check the name, the "
+            f"network and the free disk space, and try again. Or run `hf download {repository} --revision "
+            f"{revision} --local-dir DIR/{folder}` elsewhere, copy DIR here and set FEWSIGHT_LOCAL_MODELS to it.",
+            code="model_unavailable",
+        ) from error
+
+
+def tower_weights(tower: Tower, local_models: Path | None) -> Path:
+    """A tower's weights. A local copy is checked, as other weights would corrupt stored features."""
+    path = fetch(tower.source, WEIGHTS_FILE, revision=tower.revision, local_models=local_models)
+    if local_models is not None and path.is_relative_to(local_models) and file_sha256(path) != tower.sha256:
+        raise Unavailable(
+            f"{WEIGHTS_FILE} in FEWSIGHT_LOCAL_MODELS is damaged or is not revision {tower.revision} of "
+            f"{tower.source}. Copy it again.",
+            code="model_unavailable",
+        )
+    return path
+
+
+def file_sha256(path: Path) -> str:
+    status = path.stat()
+    return _sha256(path, status.st_size, status.st_mtime_ns)
+
+
+@functools.lru_cache
+def _sha256(path: Path, *_version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,51 @@
+"""Errors that a user can act on. Each has a stable code, and a detail that names the input and the cure."""
+
+
+class FewsightError(Exception):
+    code = "internal_error"
+
+    def __init__(self, detail: str, *, code: str | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        if code is not None:
+            self.code = code
+
+    def about(self, subject: str) -> "FewsightError":
+        """The same error, with the input that caused it named first."""
+        return type(self)(f"{subject}: {self.detail}", code=self.code)
+
+
+class InvalidInput(FewsightError):
+    code = "invalid_input"
+
+
+class UnreadableImage(InvalidInput):
+    code = "unreadable_image"
+
+
+class LimitExceeded(FewsightError):
+    code = "limit_exceeded"
+
+
+class NotFound(FewsightError):
+    code = "not_found"
+
+
+class Conflict(FewsightError):
+    code = "conflict"
+
+
+class Cancelled(FewsightError):
+    code = "cancelled"
+
+
+class Overloaded(FewsightError):
+    """Too much work is waiting; the same request may succeed later."""
+
+    code = "overloaded"
+
+
+class Unavailable(FewsightError):
+    """Something on the server's side is missing; the same request may succeed later."""
+
+    code = "unavailable"
