@@ -44,6 +44,11 @@ class Backbone:
         return sum(tower.dim for tower in self.parts)
 
     @property
+    def size(self) -> int:
+        """The towers of a backbone all take the same size, so an image is decoded once."""
+        return self.parts[0].size
+
+    @property
     def space(self) -> str:
         return "+".join(tower.space for tower in self.parts)
 

@@ -1,0 +1,20 @@
+"""Images to features."""
+
+from workers.results import NPZ, Result, npz_result
+from workers.schemas.embed import EmbedRequest, EmbedResponse
+from workers.schemas.items import located
+from workers.tasks.context import Context
+from workers.tasks.features import item_features
+
+
+def run(context: Context, request: EmbedRequest) -> EmbedResponse | Result:
+    backbone = context.engine.backbone(request.backbone, context.owner)
+    items = located("images", request.images)
+    features = item_features(
+        context, items, backbone=backbone, dim=backbone.dim, required=len(items)
+    ).features
+    if context.accept == NPZ:
+        return npz_result(features=features, space=backbone.space, backbone=backbone.name)
+    return EmbedResponse(
+        features=features, space=backbone.space, backbone=backbone.name, timings_ms=context.timings_ms
+    )
