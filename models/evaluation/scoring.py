@@ -1,0 +1,75 @@
+"""Running a classifier over sampled episodes, a batch at a time."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from models import pipeline
+from models.episode import Episode, Options
+from models.evaluation.episodes import Episodes
+from models.feature_files import LabelledFeatures
+from models.stda.base_set import BaseSet
+from models.vectors import Flags, Floats
+
+# Small enough to stay in the processor's cache, and for a slow method to report progress.
+BATCH_FLOATS = 1 << 20
+
+Solver = Callable[[Episode, Floats], Floats]
+"""Scores (B, q, n_way) from a batch of episodes and their queries (B, q, d)."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    """Labelled features with what the pipeline may know about them. See `Episode` for the fields."""
+
+    rows: LabelledFeatures
+    names: Floats | None = None  # (classes, s)
+    named: Flags | None = None  # (classes,)
+    base: BaseSet | None = None
+    text_slice: slice | None = None
+
+    def batch(self, episodes: Episodes) -> tuple[Episode, Floats]:
+        """The pipeline's input for these episodes, and their queries. It holds no query label."""
+        episode = Episode(
+            support=self.rows.features[episodes.support],
+            labels=episodes.support_labels,
+            n_way=episodes.n_way,
+            names=None if self.names is None else self.names[episodes.named_as],
+            named=None if self.named is None else self.named[episodes.named_as],
+            base=self.base,
+            text_slice=self.text_slice,
+        )
+        return episode, self.rows.features[episodes.queries]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Which queries were right, (E, q), and the time spent in the solver."""
+
+    correct: Flags
+    seconds: float
+
+
+def by_pipeline(options: Options) -> Solver:
+    """The service's own pipeline, with these options."""
+    return lambda episode, queries: pipeline.classify(episode, queries, options).probabilities
+
+
+def score(
+    dataset: Dataset, episodes: Episodes, solve: Solver, advance: Callable[[int], None] = lambda _: None
+) -> Outcome:
+    """Solve every episode, calling `advance` with the size of each finished batch."""
+    rows = episodes.support.shape[1] + episodes.queries.shape[1]
+    size = max(1, BATCH_FLOATS // (rows * dataset.rows.features.shape[1]))
+    correct, seconds = [], 0.0
+    for start in range(0, len(episodes), size):
+        chunk = episodes[start : start + size]
+        episode, queries = dataset.batch(chunk)
+        started = time.perf_counter()
+        scores = solve(episode, queries)
+        seconds += time.perf_counter() - started
+        correct.append(scores.argmax(axis=-1) == chunk.query_labels)
+        advance(len(chunk))
+    return Outcome(np.concatenate(correct), seconds)
