@@ -4,6 +4,7 @@ from models.backbones.records import BUILT_IN, Backbone
 from models.errors import InvalidInput
 from workers.schemas.backbones import BackboneInfo
 from workers.settings import Settings
+from workers.trained import find_trained, trained_backbones
 
 
 def find_backbone(settings: Settings, name: str | None, owner: str) -> Backbone:
@@ -15,6 +16,8 @@ def find_backbone(settings: Settings, name: str | None, owner: str) -> Backbone:
         from models.backbones.timm_models import timm_record
 
         return Backbone(name, (timm_record(name, settings.local_models),))
+    if trained := find_trained(settings, name, owner):
+        return trained.backbone
     known = ", ".join(info.name for info in list_backbones(settings, owner))
     raise InvalidInput(
         f"There is no backbone {name!r}. Use one of {known}, or add a timm model to FEWSIGHT_TIMM_MODELS.",
@@ -28,14 +31,14 @@ def list_backbones(settings: Settings, owner: str) -> list[BackboneInfo]:
         BackboneInfo(
             name=backbone.name,
             default=backbone.name == settings.backbone,
-            origin="built_in",
+            origin="built_in" if backbone.name in BUILT_IN else "trained",
             dim=backbone.dim,
             space=backbone.space,
             image_size=backbone.size,
-            sources=[tower.source for tower in backbone.parts],
+            sources=[tower.source for tower in backbone.parts if tower.architecture != "trained"],
             licence=" AND ".join(sorted({tower.licence for tower in backbone.parts})),
         )
-        for backbone in BUILT_IN.values()
+        for backbone in (BUILT_IN | trained_backbones(settings, owner)).values()
     ]
     configured = [
         BackboneInfo(name=name, default=name == settings.backbone, origin="timm")

@@ -22,6 +22,7 @@ from models.backbones.records import SIGLIP2_BASE, Backbone
 from models.errors import FewsightError, InvalidInput, LimitExceeded
 from models.images import decode
 from models.semantics.text import TextTower
+from models.vectors import unit
 from workers.backbones import find_backbone
 from workers.batching import Batcher, Lane, Model, Vector
 from workers.caches import Cache, DiskCache, MemoryCache
@@ -73,17 +74,22 @@ class Engine:
         read: Callable[[str], bytes],
         *,
         owner: str = SHARED,
-        required: int = 0,
+        views: int = 1,
+        learned_views: bool = False,
+        required: bool = False,
         progress: Progress | None = None,
     ) -> Vectors:
         """Wire features of images named by SHA-256. `read` is asked only for those not in the cache.
 
-        The work stops early if one of the first `required` images is unreadable.
+        Several `views` of each image are averaged. If `required`, the work stops at an unreadable image.
         """
+        variant = f":{views}{'learned' if learned_views else 'random'}" if views > 1 else ""
         return self._vectors(
-            [f"features:{owner}:{backbone.space}:{digest}" for digest in digests],
+            [f"features:{owner}:{backbone.space}{variant}:{digest}" for digest in digests],
             backbone.dim,
-            model=lambda: self._encoder(backbone),
+            model=lambda: (
+                self._viewer(backbone, views, learned_views) if views > 1 else self._encoder(backbone)
+            ),
             prepare=lambda index: decode(read(digests[index]), backbone.size),
             required=required,
             progress=progress,
@@ -123,6 +129,14 @@ class Engine:
 
         return self._once(backbone, load)
 
+    def _viewer(self, backbone: Backbone, count: int, learned: bool) -> Model:
+        from models.training.serving import load_crops
+        from models.training.views import Views
+
+        encoder = self._encoder(backbone)
+        views = Views(count, load_crops(backbone.parts[0], self.compute.device) if learned else None)
+        return lambda images: unit(np.sum([encoder(list(view)) for view in views(np.stack(images))], axis=0))
+
     def _text_tower(self) -> TextTower:
         return self._once(TextTower, lambda: TextTower(self.compute, self.settings.local_models))
 
@@ -139,7 +153,7 @@ class Engine:
         *,
         model: Callable[[], Model],
         prepare: Callable[[int], Any],
-        required: int = 0,
+        required: bool = False,
         progress: Progress | None = None,
     ) -> Vectors:
         """Look each key up, and compute each one that is missing once, from its first input."""
@@ -154,12 +168,12 @@ class Engine:
             report = progress or (lambda done, total: None)
             report(0, len(missing))
             with closing(self._compute(Lane(model()), prepare, iter(missing.values()))) as results:
-                for done, ((key, index), result) in enumerate(zip(missing.items(), results, strict=True), 1):
+                for done, (key, result) in enumerate(zip(missing, results, strict=True), 1):
                     try:
                         found[key] = fresh[key] = result.result().tobytes()
                     except (InvalidInput, LimitExceeded) as error:
                         failed[key] = error.with_traceback(None)
-                        if index < required:
+                        if required:
                             break
                     if len(fresh) == _CACHE_WRITE_BATCH:
                         self.cache.set_many(fresh)
@@ -175,7 +189,7 @@ class Engine:
     def _compute(
         self, lane: Lane, prepare: Callable[[int], Any], indices: Iterator[int]
     ) -> Generator[Future[Vector], None, None]:
-        """Results in order. Only a few batches are decoded ahead, so memory does not grow with the request."""
+        """Results in order. Only a few batches are decoded ahead, so that memory stays bounded."""
 
         def feed(index: int, result: Future[Vector]) -> None:
             try:

@@ -7,7 +7,7 @@ MAX_JSON_VALUES = 50_000_000
 MAX_ITEMS = 20_000  # examples and queries together
 MAX_CLASSES = 5_000
 MAX_TOTAL_PIXELS = 50_000_000_000
-MAX_ANSWER_VALUES = 25_000_000  # probabilities, or numbers in synthetic features
+MAX_ANSWER_VALUES = 50_000_000  # probabilities, or numbers in synthetic features
 
 
 def check_limit(amount: int, limit: int, what: str, cure: str = "Split it into smaller requests.") -> None:

@@ -119,7 +119,7 @@ def _bare(error: FewsightError) -> FewsightError:
 
 
 def _from_base64(text: str) -> bytes:
-    """Either alphabet, with or without padding, line breaks or a data URL's prefix. Nothing else is skipped."""
+    """Either alphabet, with or without padding, line breaks or a data URL's prefix; nothing else."""
     if text.startswith("data:"):
         text = text.partition(",")[2]
     try:

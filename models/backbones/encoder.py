@@ -65,5 +65,9 @@ def _load(tower: Tower, compute: Compute, local_models: Path | None) -> Network:
         from models.backbones.timm_models import timm_module  # timm takes seconds to import
 
         return ModuleTower(timm_module(tower, local_models), compute)
+    if tower.architecture == "trained":
+        from models.training.serving import trained_module
+
+        return ModuleTower(trained_module(tower), compute)
     network = {"siglip": SiglipImageTower, "dinov2": Dinov2Tower}[tower.architecture]
     return network(tower, tower_weights(tower, local_models), compute)

@@ -24,9 +24,10 @@ def fetch(repository: str, filename: str, *, revision: str, local_models: Path |
         return Path(hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # the hub client lets its HTTP library's errors through
         raise Unavailable(
-            f"{filename} of {repository} could not be downloaded ({type(error).__name__}). Check the name, the "
-            f"network and the free disk space, and try again. Or run `hf download {repository} --revision "
-            f"{revision} --local-dir DIR/{folder}` elsewhere, copy DIR here and set FEWSIGHT_LOCAL_MODELS to it.",
+            f"{filename} of {repository} could not be downloaded ({type(error).__name__}). Check the name, "
+            f"the network and the free disk space, and try again. Or run `hf download {repository} "
+            f"--revision {revision} --local-dir DIR/{folder}` elsewhere, copy DIR here and set "
+            "FEWSIGHT_LOCAL_MODELS to it.",
             code="model_unavailable",
         ) from error
 

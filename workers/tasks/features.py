@@ -5,51 +5,55 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from models.backbones.records import Backbone
-from models.errors import FewsightError, InvalidInput
+from models.errors import InvalidInput
 from workers.engine import Vectors
 from workers.schemas.items import Item
+from workers.spaces import Space
 from workers.tasks.context import Context
 
 
 def item_features(
-    context: Context, items: Sequence[tuple[str, Item]], *, backbone: Backbone | None, dim: int, required: int
+    context: Context,
+    stage: str,
+    items: Sequence[tuple[str, Item]],
+    space: Space,
+    *,
+    required: bool = True,
+    views: int = 1,
+    learned_views: bool = False,
 ) -> Vectors:
-    """Unit features of located items. An unreadable image among the first `required` fails the request.
-
-    `backbone` is None for a space that has features only.
-    """
-    features = np.zeros((len(items), dim), np.float32)
+    """Unit features of located items. If they are `required`, an unreadable image fails the request."""
+    features = np.zeros((len(items), space.dim), np.float32)
     digests: dict[int, str] = {}
     for row, (where, item) in enumerate(items):
         if item.features is not None:
-            features[row] = _unit(item.features, dim, where)
+            features[row] = _unit(item.features, space.dim, where)
         elif item.sha256 is not None:
             digests[row] = item.sha256
     if not digests:
         return Vectors(features, {})
     rows = list(digests)
-    if backbone is None:
+    if space.backbone is None:
         raise InvalidInput(
-            f"{items[rows[0]][0]}: this base set was built from features, so it has no backbone to read images "
-            "with. Send `features`.",
+            f"{items[rows[0]][0]}: this base set was built from features, so it has no backbone to read "
+            "images with. Send `features`.",
             code="features_required",
         )
-    with context.stage("features") as progress:
+    with context.stage(stage) as progress:
         embedded = context.engine.embed(
-            backbone,
+            space.backbone,
             list(digests.values()),
             context.read_image,
             owner=context.owner,
-            required=sum(row < required for row in rows),
+            views=views,
+            learned_views=learned_views,
+            required=required,
             progress=progress,
         )
     features[rows] = embedded.features
-    errors: dict[int, FewsightError] = {}
-    for index, error in embedded.errors.items():
-        errors[rows[index]] = named = error.about(items[rows[index]][0])
-        if rows[index] < required:
-            raise named
+    errors = {rows[index]: error.about(items[rows[index]][0]) for index, error in embedded.errors.items()}
+    if errors and required:
+        raise errors[min(errors)]
     return Vectors(features, errors)
 
 

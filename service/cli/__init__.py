@@ -1,0 +1,1 @@
+"""The `fewsight` command, one module for each subcommand."""

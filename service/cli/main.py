@@ -1,0 +1,36 @@
+"""The `fewsight` command. Subcommands import their work when they run, which keeps `--help` quick."""
+
+import sys
+
+import typer
+
+from models.errors import FewsightError
+from service.cli.classify import classify
+from service.cli.serve import serve
+
+app = typer.Typer(
+    help="Few-shot image classification from a few examples and the names of the classes.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (serve, classify):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app()
+    except (FewsightError, ValueError) as error:
+        from pydantic import ValidationError
+
+        from service.cli.console import warn
+        from service.problems import validation_failure
+
+        if isinstance(error, ValidationError):
+            error = validation_failure(error.errors())
+        if not isinstance(error, FewsightError):
+            raise
+        warn(f"Error: {error.detail}")
+        sys.exit(2)

@@ -1,0 +1,28 @@
+"""`fewsight serve`."""
+
+from typing import Annotated
+
+import typer
+
+from models.errors import InvalidInput
+
+
+def serve(
+    host: Annotated[
+        str, typer.Option(help="Any address but loopback needs FEWSIGHT_API_KEYS.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535)] = 8000,
+) -> None:
+    """Serve the API and the web page."""
+    import uvicorn
+
+    from service.access import is_loopback
+    from service.app import create_app
+    from workers.settings import load_settings
+
+    settings = load_settings()
+    if not settings.api_keys and not is_loopback(host):
+        raise InvalidInput(
+            f"Listening on {host!r} would let the whole network in. Set FEWSIGHT_API_KEYS, or use 127.0.0.1."
+        )
+    uvicorn.run(create_app(settings), host=host, port=port, ws="none")

@@ -1,0 +1,1 @@
+"""Job records, where they are kept, and the runners that execute them."""

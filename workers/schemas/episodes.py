@@ -1,0 +1,87 @@
+"""POST /episodes and POST /augment."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from models.episode import Classifier, Method, Transduction
+from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, MAX_ITEMS, check_limit
+from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, RequestModel
+
+
+class Teaching(RequestModel):
+    """The classes, and how to learn them."""
+
+    classes: Classes
+    queries: Items = Field([], description="Used only when `transductive`.")
+    backbone: Name | None = Field(None, description="By default the base set's, else the server's default.")
+    base_set: Name | None = Field(None, description="By default the one that comes with the backbone.")
+    method: Method = Field("stda", description="`none` ignores the names of the classes.")
+    classifier: Classifier = "kernel"
+    transductive: bool = Field(False, description="Let the queries inform each other's answers.")
+    transduction: Transduction = Field("mixture", description="`kmeans` is the STDA paper's rectification.")
+    count: int = Field(30, ge=1, le=10_000, description="Synthetic features for each class.")
+    seed: int = Field(0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        items = len(self.queries) + sum(len(spec.examples) for spec in self.classes)
+        check_limit(items, MAX_ITEMS, "examples and queries")
+        return self
+
+
+class EpisodeRequest(Teaching):
+    queries: Items = Field(min_length=1, description="The images to label.")
+    views: int = Field(1, ge=1, le=16, description="Average each query over this many crops.")
+    view_kind: Literal["random", "learned"] = Field(
+        "random", description="`learned` needs InstaCrop training."
+    )
+    top_k: int | None = Field(None, ge=1, le=MAX_CLASSES, description="List only this many probabilities.")
+
+    @model_validator(mode="after")
+    def _answer_within_limit(self) -> Self:
+        values = len(self.queries) * len(self.classes)
+        check_limit(values, MAX_ANSWER_VALUES, "probabilities (queries times classes)")
+        return self
+
+
+class AugmentRequest(Teaching):
+    pass
+
+
+class Prediction(BaseModel):
+    id: str = Field(description="The query's `id` or file name, else its position.")
+    label: str | None = Field(description="The best class. Null only when the query is unreadable.")
+    confidence: float | None
+    probabilities: dict[str, float]
+    error: ItemError | None
+
+
+class ClassSummary(BaseModel):
+    name: str
+    examples: int
+    name_used: bool = Field(description="Whether the class's name counted.")
+
+
+class Taught(BaseModel):
+    backbone: str | None = Field(description="Null for a base set that was built from features alone.")
+    method: Method
+    warnings: list[str]
+    timings_ms: dict[str, float]
+
+
+class EpisodeResponse(Taught):
+    predictions: list[Prediction]
+    classes: list[ClassSummary]
+
+
+class AugmentedClass(ClassSummary):
+    base_class: str | None = Field(description="The base class whose variation was borrowed.")
+    features: Matrix = Field(description="Synthetic unit features, `count` rows.")
+    support_features: Matrix
+
+
+class AugmentResponse(Taught):
+    classes: list[AugmentedClass]
+    query_features: Matrix
+    space: str
