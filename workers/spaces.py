@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE, SIGLIP2_BASE, Backbone
-from models.backbones.trained import BASE_SET_FILE
+from models.backbones.trained import base_set_path
 from models.errors import InvalidInput
 from models.stda.base_set import SHIPPED_PATH, BaseSet
 from models.vectors import Flags, Floats
@@ -111,7 +110,7 @@ def _comes_with(engine: Engine, backbone: Backbone) -> BaseSet | None:
         part = fused.slices[fused.parts.index(tower)]
         return load_base_set(engine.cache, SHIPPED_PATH, (part.start, part.stop, backbone.space))
     if tower.architecture == "trained":
-        return load_base_set(engine.cache, Path(tower.source) / BASE_SET_FILE)
+        return load_base_set(engine.cache, base_set_path(tower))
     return None
 
 

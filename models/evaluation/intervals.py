@@ -1,22 +1,10 @@
 """Means with 95% confidence intervals."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-
-@dataclass(frozen=True)
-class Interval:
-    """A mean and the half width of its 95% interval, which one value alone cannot give."""
-
-    mean: float
-    half_width: float | None
-
-    def __format__(self, spec: str) -> str:
-        mean = format(self.mean, spec or ".2f")
-        return mean if self.half_width is None else f"{mean} ± {self.half_width:.2f}"
+from models.evaluation.report import Interval
 
 
 def interval(values: ArrayLike) -> Interval:

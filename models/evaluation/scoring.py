@@ -25,6 +25,7 @@ class Dataset:
     """Labelled features with what the pipeline may know about them. See `Episode` for the fields."""
 
     rows: LabelledFeatures
+    query_features: Floats | None = None  # what stands for each row as a query, if not the row itself
     names: Floats | None = None  # (classes, s)
     named: Flags | None = None  # (classes,)
     base: BaseSet | None = None
@@ -41,7 +42,8 @@ class Dataset:
             base=self.base,
             text_slice=self.text_slice,
         )
-        return episode, self.rows.features[episodes.queries]
+        as_queries = self.rows.features if self.query_features is None else self.query_features
+        return episode, as_queries[episodes.queries]
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,9 @@ def by_pipeline(options: Options) -> Solver:
 
 
 def score(
-    dataset: Dataset, episodes: Episodes, solve: Solver, advance: Callable[[int], None] = lambda _: None
+    dataset: Dataset, episodes: Episodes, solve: Solver, progress: Callable[[int], None] = lambda done: None
 ) -> Outcome:
-    """Solve every episode, calling `advance` with the size of each finished batch."""
+    """Solve every episode, telling `progress` after each batch how many are done."""
     rows = episodes.support.shape[1] + episodes.queries.shape[1]
     size = max(1, BATCH_FLOATS // (rows * dataset.rows.features.shape[1]))
     correct, seconds = [], 0.0
@@ -71,5 +73,5 @@ def score(
         scores = solve(episode, queries)
         seconds += time.perf_counter() - started
         correct.append(scores.argmax(axis=-1) == chunk.query_labels)
-        advance(len(chunk))
+        progress(start + len(chunk))
     return Outcome(np.concatenate(correct), seconds)

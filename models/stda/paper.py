@@ -8,11 +8,10 @@ by default we depart from it:
   one base class to two novel classes.
 - Steps are small, so that the decoder moves towards the examples without forgetting what it knew.
 
-`LITERAL` restores the paper's start and schedule. Either way, each loss is a mean over its rows.
+`paper_settings.LITERAL` restores the paper's start and schedule. Each loss is a mean over its rows.
 """
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 import torch
@@ -21,32 +20,15 @@ from torch import Tensor
 from models.episode import Episode
 from models.errors import LimitExceeded
 from models.stda.base_set import BaseSet
+from models.stda.paper_settings import DEFAULT, PaperSettings
 from models.vectors import Floats, Integers, unit
 
 MAX_FEATURES = 5000
 HIDDEN_UNITS = 256
-
-
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The weights of Eq. 9, where zero drops a term, and the schedule."""
-
-    compactness: float = 1.0
-    encoder: float = 1.0  # λ1
-    transformation: float = 1.0  # λ2
-    decoder: float = 1.0  # λ3
-    encoder_reconstruction: bool = True
-    decoder_reconstruction: bool = True
-    non_linear: bool = False
-    start: Literal["base-set", "random"] = "base-set"
-    learning_rate: float = 1e-4
-    steps: int = 100
-    decay: float = 0.2
-    decay_every: int = 10
-
-
-DEFAULT = Settings()
-LITERAL = Settings(start="random", learning_rate=1e-3)
+DECAY, DECAY_EVERY = 0.2, 10
+# Adam moves every weight by about its rate, so a decoded name moves by the rate times the root of their
+# number. This is that distance at one shot, tuned on CIFAR-FS's validation classes.
+STEP_LENGTH = 0.075
 
 
 @dataclass(frozen=True)
@@ -86,7 +68,7 @@ class _Networks:
     """The encoder, the transformation and the decoder."""
 
     def __init__(
-        self, base: BaseSet, problem: _Problem, settings: Settings, rng: np.random.Generator
+        self, base: BaseSet, problem: _Problem, settings: PaperSettings, rng: np.random.Generator
     ) -> None:
         d, s = base.features.shape[1], base.names.shape[1]
         if settings.start == "random":
@@ -104,7 +86,7 @@ class _Networks:
         """Eq. 5, from the borrowed features' codes (N, count, s)."""
         return self.decode(self.transform(codes) + self.offsets[:, None])
 
-    def loss(self, problem: _Problem, settings: Settings) -> Tensor:
+    def loss(self, problem: _Problem, settings: PaperSettings) -> Tensor:
         """Eq. 9."""
         codes, names = self.encode(problem.borrowed), problem.names[problem.labels]
         decoded = self.decode(names)
@@ -131,7 +113,7 @@ def generate(
     count: int,
     rng: np.random.Generator,
     *,
-    settings: Settings = DEFAULT,
+    settings: PaperSettings = DEFAULT,
 ) -> Floats:
     """Fit one episode and return its synthetic wire features, (n_way, count, d)."""
     return descend(episode, prototypes, borrow_from, count, rng, settings=settings)[0]
@@ -156,7 +138,7 @@ def descend(
     count: int,
     rng: np.random.Generator,
     *,
-    settings: Settings,
+    settings: PaperSettings,
 ) -> tuple[Floats, list[float]]:
     """Return the synthetic features, and Eq. 9 before each step."""
     if episode.n_way * count > MAX_FEATURES:
@@ -169,8 +151,10 @@ def descend(
     borrowed = untransformed(episode, prototypes, borrow_from, count, rng)
     problem = _pose(episode, base, prototypes, borrowed, base.names[borrow_from], centred=centred)
     networks = _Networks(base, problem, settings, rng)
-    optimiser = torch.optim.Adam(networks.weights, lr=settings.learning_rate, fused=True)
-    schedule = torch.optim.lr_scheduler.StepLR(optimiser, settings.decay_every, settings.decay)
+    shots = max(len(episode.labels) / episode.n_way, 1)
+    rate = settings.learning_rate or STEP_LENGTH * (shots / base.decoder.size) ** 0.5
+    optimiser = torch.optim.Adam(networks.weights, lr=rate, fused=True)
+    schedule = torch.optim.lr_scheduler.StepLR(optimiser, DECAY_EVERY, DECAY)
     losses = []
     for _ in range(settings.steps):
         optimiser.zero_grad()

@@ -14,6 +14,7 @@ from workers.datasets import inside_datasets, refuse_outside
 from workers.schemas.base_set import DataRequest
 from workers.spaces import Space, some_of
 from workers.tasks.context import Context
+from workers.uploads import FileImages
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,17 @@ class DataReader:
             raise InvalidInput(f"There is no file or folder {given!r}. Check the path.", code="unknown_data")
         return Path(given)
 
-    def read(self, request: DataRequest, space: Space | None) -> tuple[LabelledFeatures, list[str]]:
+    def read(
+        self, request: DataRequest, space: Space | None, *, views: int = 1, learned: bool = False
+    ) -> tuple[LabelledFeatures, list[str]]:
         """The data's features, and warnings. They must lie in `space`, which only an .npz can do without."""
         path = self.locate(request.data)
         if path.is_dir():
-            return self._embed(path, request, space)
+            return self._embed(path, request, space, views, learned)
+        if views > 1:
+            raise InvalidInput(
+                f"Views are crops of images, but {request.data!r} holds features. Give a folder."
+            )
         rows = read_features(path)
         if space is not None and rows.features.shape[1] != space.dim:
             raise InvalidInput(
@@ -46,12 +53,12 @@ class DataReader:
         return (rows.subset(_kept(request.split, rows.class_names)) if request.split else rows), []
 
     def _embed(
-        self, root: Path, request: DataRequest, space: Space | None
+        self, root: Path, request: DataRequest, space: Space | None, views: int, learned: bool
     ) -> tuple[LabelledFeatures, list[str]]:
         if space is None or space.backbone is None:
             raise InvalidInput(
-                f"{request.data!r} is a folder, but this base set was built from features and has no backbone "
-                "to read images with. Give an .npz of features.",
+                f"{request.data!r} is a folder, but this base set was built from features and has no "
+                "backbone to read images with. Give an .npz of features.",
                 code="features_required",
             )
         engine, folders = self.context.engine, class_folders(root)
@@ -63,8 +70,17 @@ class DataReader:
             raise InvalidInput(f"The class folders of {request.data!r} hold no images. Add some.")
         if self.confined and engine.settings.datasets:
             refuse_outside(engine.settings.datasets, paths)
-        with self.context.stage("features") as progress:
-            embedded = engine.embed_files(space.backbone, paths, owner=self.context.owner, progress=progress)
+        files = FileImages()
+        with self.context.stage("features" if views == 1 else "views") as progress:
+            embedded = engine.embed(
+                space.backbone,
+                [files.add(path) for path in paths],
+                files.read,
+                owner=self.context.owner,
+                views=views,
+                learned_views=learned,
+                progress=progress,
+            )
         if embedded.errors:
             unreadable = [printable(paths[row].relative_to(root)) for row in embedded.errors]
             raise next(iter(embedded.errors.values())).about(some_of(unreadable))

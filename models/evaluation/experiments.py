@@ -1,0 +1,92 @@
+"""Run an experiment: sample episodes once, solve them in each of its ways, and pair the results."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from models.episode import Options
+from models.errors import InvalidInput
+from models.evaluation.episodes import USUAL_QUERIES, Episodes, Protocol, sample_episodes
+from models.evaluation.intervals import interval
+from models.evaluation.report import Experiment, Interval, Report, Row
+from models.evaluation.scoring import Dataset, Outcome, score
+from models.evaluation.trials import COUNTS, NEED_A_BASE_SET, SWEEPS, TRIALS, Setup
+from models.evaluation.tsne import project
+from models.stda.paper_settings import DEFAULT, PaperSettings
+
+
+def run_experiment(
+    experiment: Experiment,
+    dataset: Dataset,
+    protocol: Protocol,
+    options: Options,
+    *,
+    paper: PaperSettings = DEFAULT,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Report:
+    """`progress` gets the episodes solved and their total over all trials. It may raise to stop the run."""
+    _check(experiment, dataset, protocol)
+    setup = Setup(dataset, *_sample(experiment, dataset, protocol), options, paper)
+    trials, episodes = list(TRIALS[experiment](setup)), setup.episodes
+
+    def advance(finished_trials: int, done: int) -> None:
+        progress(finished_trials * len(episodes) + done, len(trials) * len(episodes))
+
+    rows, first = [], None
+    for index, trial in enumerate(trials):
+        outcome = score(dataset, trial.episodes, trial.solve, partial(advance, index))
+        accuracy: NDArray[np.float64] = 100 * outcome.correct.mean(axis=1)
+        rows.append(
+            Row(
+                name=trial.name,
+                value=trial.value,
+                accuracy=interval(accuracy),
+                difference=None if first is None else interval(accuracy - first),
+                small_class_recall=_small_class_recall(episodes, outcome),
+                ms_per_episode=1000 * outcome.seconds / len(episodes),
+            )
+        )
+        first = accuracy if first is None else first
+    return Report(
+        experiment=experiment,
+        queries_per_episode=episodes.queries.shape[1],
+        sweep=SWEEPS.get(experiment),
+        rows=rows,
+        points=project(dataset, episodes[:1], setup.configured(options)) if experiment == "tsne" else [],
+    )
+
+
+def _check(experiment: Experiment, dataset: Dataset, protocol: Protocol) -> None:
+    if experiment in NEED_A_BASE_SET and dataset.base is None:
+        raise InvalidInput(
+            f"Experiment {experiment!r} needs a base set. Name one, or a backbone that comes with one."
+        )
+    if experiment not in ("baselines", "alone", "transduction") and 0 in protocol.shots:
+        raise InvalidInput(
+            f"Experiment {experiment!r} needs examples of every class. Ask for 1 shot or more."
+        )
+    if experiment == "real-shots" and len(set(protocol.shots)) > 1:
+        raise InvalidInput("Experiment 'real-shots' needs equal shots. Give one number.")
+
+
+def _sample(experiment: Experiment, dataset: Dataset, protocol: Protocol) -> tuple[Episodes, Episodes]:
+    """The episodes, and the same ones with the further real examples that `real-shots` adds."""
+    labels, names = dataset.rows.labels, dataset.rows.class_names
+    if experiment != "real-shots":
+        episodes = sample_episodes(labels, names, protocol)
+        return episodes, episodes
+    k_shot = protocol.shots[0]
+    room = int(np.bincount(labels).min()) - (protocol.queries or USUAL_QUERIES) - k_shot
+    spare = sample_episodes(labels, names, replace(protocol, shots=(k_shot + min(max(room, 1), COUNTS[-1]),)))
+    return spare.with_at_most(k_shot), spare
+
+
+def _small_class_recall(episodes: Episodes, outcome: Outcome) -> Interval | None:
+    small = (episodes.shots == episodes.shots.min())[episodes.query_labels]
+    if small.all() or not small.any():
+        return None
+    queried = small.any(axis=1)
+    return interval(100 * (outcome.correct & small)[queried].sum(axis=1) / small[queried].sum(axis=1))
