@@ -8,6 +8,8 @@ from models.episode import Classifier, Method, Transduction
 from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, RequestModel
 
+MAX_NEAREST = 20
+
 
 class Teaching(RequestModel):
     """The classes, and how to learn them."""
@@ -30,14 +32,25 @@ class Teaching(RequestModel):
         return self
 
 
-class EpisodeRequest(Teaching):
+class Asking(RequestModel):
+    """The queries, and what to say about each."""
+
     queries: Items = Field(min_length=1, description="The images to label.")
     views: int = Field(1, ge=1, le=16, description="Average each query over this many crops.")
     view_kind: Literal["random", "learned"] = Field(
         "random", description="`learned` needs InstaCrop training."
     )
     top_k: int | None = Field(None, ge=1, le=MAX_CLASSES, description="List only this many probabilities.")
+    false_rejection_rate: float = Field(
+        0.05, ge=0, lt=1, description="The share of images of known classes that may be called `unknown`."
+    )
+    coverage: float | None = Field(
+        None, gt=0, lt=1, description="Ask for prediction sets that hold the true class this often."
+    )
+    nearest: int = Field(0, ge=0, le=MAX_NEAREST, description="List this many of the most similar examples.")
 
+
+class EpisodeRequest(Asking, Teaching):
     @model_validator(mode="after")
     def _answer_within_limit(self) -> Self:
         values = len(self.queries) * len(self.classes)
@@ -49,12 +62,31 @@ class AugmentRequest(Teaching):
     pass
 
 
+class Neighbour(BaseModel):
+    id: str = Field(description="The example's `id` or file name, else its position in its class.")
+    label: str = Field(description="The example's class.")
+    similarity: float = Field(description="The cosine between its features and the query's.")
+
+
 class Prediction(BaseModel):
     id: str = Field(description="The query's `id` or file name, else its position.")
     label: str | None = Field(description="The best class. Null only when the query is unreadable.")
     confidence: float | None
     probabilities: dict[str, float]
+    unknown: bool | None = Field(description="Whether `familiarity` is below `false_rejection_rate`.")
+    familiarity: float | None = Field(
+        description="The estimated share of the known classes' images that look less familiar than this one."
+    )
+    prediction_set: list[str] | None = Field(
+        description="With `coverage`: the plausible classes, best first."
+    )
+    nearest: list[Neighbour] | None = Field(description="With `nearest`: the most similar examples.")
     error: ItemError | None
+
+
+class Coverage(BaseModel):
+    requested: float
+    guaranteed: bool = Field(description="False when the examples are too few; `warnings` then says why.")
 
 
 class ClassSummary(BaseModel):
@@ -73,6 +105,10 @@ class Taught(BaseModel):
 class EpisodeResponse(Taught):
     predictions: list[Prediction]
     classes: list[ClassSummary]
+    calibrated: bool = Field(
+        description="False when the probabilities are a head's own, and only rank classes."
+    )
+    coverage: Coverage | None = Field(description="Null unless prediction sets were asked for.")
 
 
 class AugmentedClass(ClassSummary):
