@@ -1,0 +1,1 @@
+"""Offline training of backbones: pretraining, meta-training and learned augmentation."""

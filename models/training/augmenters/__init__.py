@@ -1,0 +1,1 @@
+"""Batched image augmentation on the device: fixed, and learned for each image."""

@@ -1,0 +1,1 @@
+"""From class folders to batches on the device."""

@@ -1,0 +1,1 @@
+"""The convolutional networks that can be trained."""

@@ -1,0 +1,103 @@
+"""`fewsight pretrain` and `fewsight meta-train`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from workers.schemas.training import MetaTrainRequest, PretrainRequest
+    from workers.tasks.context import Update
+
+Name = Annotated[str, typer.Argument(help="Of the new backbone: lower-case letters, digits, - and _.")]
+Data = Annotated[Path, typer.Argument(help="Class folders, or `train` and `val` folders of them.")]
+Recipe = Annotated[str, typer.Option(help="A shipped recipe's name, or a TOML file.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="SETTING=VALUE", help="Change a setting of the recipe.")
+]
+Split = Annotated[
+    str | None, typer.Option(help="cifar_fs, mini_imagenet, tiered_imagenet, cub, or a JSON split file.")
+]
+StartFrom = Annotated[str | None, typer.Option(help="A trained backbone to take the first weights from.")]
+Download = Annotated[bool, typer.Option("--download-cifar-fs", help="First fill DATA, if it is empty.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
+
+
+def pretrain(
+    name: Name,
+    data: Data,
+    recipe: Recipe = "conv4",
+    changes: Changes = None,
+    split: Split = None,
+    start_from: StartFrom = None,
+    download: Download = False,
+    as_json: Json = False,
+) -> None:
+    """Train a backbone to classify your base classes. If it is stopped, the same command resumes it."""
+    from models.training.recipes.reading import read_recipe
+    from models.training.recipes.schema import PretrainRecipe
+    from workers.schemas.training import PretrainRequest
+
+    settings = read_recipe(PretrainRecipe, recipe, changes or [])
+    request = PretrainRequest(name=name, data=".", start_from=start_from, recipe=settings)
+    _train(request, data, split, download=download, as_json=as_json)
+
+
+def meta_train(
+    name: Name,
+    data: Data,
+    recipe: Recipe = "conv4",
+    changes: Changes = None,
+    split: Split = None,
+    start_from: StartFrom = None,
+    download: Download = False,
+    as_json: Json = False,
+) -> None:
+    """Train a backbone on few-shot episodes. If it is stopped, the same command resumes it."""
+    from models.training.recipes.reading import read_recipe
+    from models.training.recipes.schema import MetaTrainRecipe
+    from workers.schemas.training import MetaTrainRequest
+
+    settings = read_recipe(MetaTrainRecipe, recipe, changes or [])
+    request = MetaTrainRequest(name=name, data=".", start_from=start_from, recipe=settings)
+    _train(request, data, split, download=download, as_json=as_json)
+
+
+def _train(
+    request: "PretrainRequest | MetaTrainRequest",
+    data: Path,
+    split: str | None,
+    *,
+    download: bool,
+    as_json: bool,
+) -> None:
+    from models.training.data.listing import list_images, parse_split
+    from service.cli.console import local_context, warn
+
+    if download:
+        from models.training.data.cifar import download_cifar_fs
+
+        download_cifar_fs(data)
+    listing = list_images(data, parse_split(split))
+    with local_context() as context:
+        from workers.tasks.training import train_backbone
+
+        printed = 0
+
+        def report(update: "Update") -> None:
+            nonlocal printed
+            context.report(update)
+            for epoch in update.metrics.get("history", [])[printed:]:
+                warn("  ".join(f"{metric} {value:.4g}" for metric, value in epoch.items()))
+                printed += 1
+
+        result = train_backbone(replace(context, report=report), request, listing)
+        folder = context.engine.settings.folder("backbones", context.owner) / result.backbone
+    for image in result.skipped:
+        warn(f"Skipped {image.path}: {image.reason}")
+    if as_json:
+        print(result.model_dump_json(indent=2))
+    else:
+        print(f"{result.backbone} is ready: {result.accuracy_text()}.")
+        print(f"Its weights, model card and curves are in {folder}")

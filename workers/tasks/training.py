@@ -1,0 +1,137 @@
+"""Pretrain or meta-train a backbone, and register it with its base set."""
+
+import errno
+import hashlib
+import json
+from contextlib import closing
+from pathlib import Path
+
+import torch
+
+from models.backbones.trained import BASE_SET_FILE, TrainedBackbone
+from models.errors import InvalidInput, Unavailable
+from models.semantics.names import prompt
+from models.stda.base_set import BaseSet
+from models.training.checkpoints import Epoch
+from models.training.data.images import check_listing, load_images
+from models.training.data.listing import Listing, list_images, parse_split
+from models.training.loop import Trainer
+from models.training.objectives.base import embed_all
+from models.training.reports.publish import publish, summarise
+from models.training.reports.summary import REPORT_FILES, SUMMARY_FILE
+from models.training.reports.tensorboard_log import TensorBoardLog
+from models.training.serving import read_weights
+from models.vectors import Floats
+from workers import trained
+from workers.datasets import inside_datasets, refuse_outside
+from workers.schemas.training import MetaTrainRequest, PretrainRequest, TrainingResponse
+from workers.tasks.context import Context, Update
+
+Request = PretrainRequest | MetaTrainRequest
+BASE_IMAGES_PER_CLASS = 100
+
+
+def run(context: Context, request: Request) -> TrainingResponse:
+    """The job as it arrives over HTTP, with paths inside FEWSIGHT_DATASETS."""
+    datasets = context.engine.settings.datasets
+    root, split = inside_datasets(datasets, request.data), parse_split(request.split)
+    listing = list_images(root, inside_datasets(datasets, str(split)) if isinstance(split, Path) else split)
+    refuse_outside(inside_datasets(datasets, "."), listing.files())
+    return train_backbone(context, request, listing)
+
+
+def train_backbone(context: Context, request: Request, listing: Listing) -> TrainingResponse:
+    """Train on `listing`, going on from the checkpoint of an earlier attempt at the same run."""
+    settings, owner = context.engine.settings, context.owner
+    check_listing(listing, request.recipe)
+    parent = _parent(context, request)
+    identity = [request.recipe.model_dump(), listing.fingerprint(), parent and parent.record.sha256]
+    run_id = hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:16]
+    try:
+        with trained.run_folder(settings, request.name, owner, run_id) as folder:
+            made = trained.finished_run(settings, request.name, owner, run_id)
+            if made is None:
+                trainer, names = _prepare(context, request, listing, folder, parent)
+                _train(context, trainer, folder)
+                context.report(Update("saving", 0, {"history": trainer.state.history}))
+                summary = summarise(trainer, listing.root, request.start_from)
+                publish(folder, trainer, summary, name=request.name, run=run_id)
+                _base_set(trainer, names, TrainedBackbone.read(folder)).save(folder / BASE_SET_FILE)
+                made = trained.register(settings, folder, owner)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise Unavailable(
+            f"FEWSIGHT_HOME has no room left ({error.strerror}). The last good checkpoint is kept: "
+            "free some space and start the same job again to go on from it.",
+            code="disk_full",
+        ) from error
+    return TrainingResponse(
+        **json.loads((made.folder / SUMMARY_FILE).read_bytes()),
+        backbone=request.name,
+        space=made.backbone.space,
+        files=[file for file in REPORT_FILES if (made.folder / file).exists()],
+    )
+
+
+def _parent(context: Context, request: Request) -> TrainedBackbone | None:
+    if request.start_from is None:
+        return None
+    parent = trained.find_trained(context.engine.settings, request.start_from, context.owner)
+    if parent is None:
+        raise InvalidInput(
+            f"start_from: there is no trained backbone {request.start_from!r}. Pretrain it first.",
+            code="unknown_backbone",
+        )
+    if parent.record.network != request.recipe.network:
+        raise InvalidInput(
+            f"start_from: {request.start_from!r} is a {parent.record.network} network, but the recipe trains "
+            f"a {request.recipe.network}. Set the recipe's `network` to match.",
+            code="bad_recipe",
+        )
+    return parent
+
+
+def _prepare(
+    context: Context, request: Request, listing: Listing, folder: Path, parent: TrainedBackbone | None
+) -> tuple[Trainer, Floats]:
+    """Do all that can fail for want of an input before the long part, even what only the end needs."""
+    with context.stage("decoding") as progress:
+        train, val = load_images(listing, request.recipe, folder, progress)
+    with context.stage("names") as progress:
+        sentences = [prompt(name) for name in train.class_names]
+        names = context.engine.text_vectors(sentences, owner=context.owner, progress=progress)
+    start_from = None if parent is None else read_weights(parent, "trunk")
+    return Trainer(request.recipe, train, val, context.engine.compute, start_from=start_from), names
+
+
+def _train(context: Context, trainer: Trainer, folder: Path) -> None:
+    with closing(TensorBoardLog(folder / "tensorboard")) as log:
+
+        def report(step: int, steps: int, history: list[Epoch]) -> None:
+            log.update(history)
+            context.report(
+                Update("training", step / steps, {"step": step, "steps": steps, "history": history})
+            )
+
+        try:
+            trainer.run(folder / trained.SCRATCH / "checkpoint.safetensors", report)
+        except torch.OutOfMemoryError as error:
+            raise InvalidInput(
+                "A training step does not fit in the device's memory. Lower the recipe's `batch_size`, "
+                "`episodes_per_step` or `image_size`.",
+                code="out_of_memory",
+            ) from error
+
+
+@torch.no_grad()
+def _base_set(trainer: Trainer, names: Floats, made: TrainedBackbone) -> BaseSet:
+    images = trainer.train_feed.images
+    rows = images.spread(BASE_IMAGES_PER_CLASS)
+    return BaseSet.build(
+        embed_all(trainer.train_feed, trainer.objective.pooled, rows).cpu().numpy(),
+        [images.class_names[label] for label in images.labels[rows]],
+        dict(zip(images.class_names, names, strict=True)),
+        space=made.backbone.space,
+        name_encoder="siglip2",
+    )
