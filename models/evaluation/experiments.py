@@ -37,6 +37,9 @@ def run_experiment(
 
     rows, first = [], None
     for index, trial in enumerate(trials):
+        score(
+            dataset, trial.episodes[:1], trial.solve
+        )  # so that imports and the base set's fit are not timed
         outcome = score(dataset, trial.episodes, trial.solve, partial(advance, index))
         accuracy: NDArray[np.float64] = 100 * outcome.correct.mean(axis=1)
         rows.append(
