@@ -3,13 +3,22 @@
 import functools
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.utils.tqdm import tqdm
 
 from models.backbones.records import Tower
 from models.errors import Unavailable
 
 WEIGHTS_FILE = "model.safetensors"
+
+_downloads: dict[str, str] = {}  # how far each has come, by repository
+
+
+def download_status() -> str | None:
+    """A sentence about what this process is downloading now, if anything."""
+    return " ".join(f"Downloading {name}: {done}." for name, done in list(_downloads.items())) or None
 
 
 def fetch(repository: str, filename: str, *, revision: str, local_models: Path | None) -> Path:
@@ -21,7 +30,7 @@ def fetch(repository: str, filename: str, *, revision: str, local_models: Path |
         return Path(cached)
     constants.HF_HUB_DISABLE_TELEMETRY = True
     try:
-        return Path(hf_hub_download(repository, filename, revision=revision))
+        return Path(hf_hub_download(repository, filename, revision=revision, tqdm_class=_bar_for(repository)))
     except Exception as error:  # the hub client lets its HTTP library's errors through
         raise Unavailable(
             f"{filename} of {repository} could not be downloaded ({type(error).__name__}). Check the name, "
@@ -30,6 +39,24 @@ def fetch(repository: str, filename: str, *, revision: str, local_models: Path |
             "FEWSIGHT_LOCAL_MODELS to it.",
             code="model_unavailable",
         ) from error
+    finally:
+        _downloads.pop(repository, None)
+
+
+def _bar_for(repository: str) -> type[tqdm]:
+    """The hub's progress bar, which also counts for `download_status` when there is no terminal to draw on."""
+
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs)  # type: ignore[no-untyped-call]
+            self._done: float = kwargs.get("initial", 0)
+
+        def update(self, n: float | None = 1) -> None:
+            super().update(n)
+            self._done += n or 0
+            _downloads[repository] = f"{self._done / 1e6:,.0f} of {(self.total or 0) / 1e6:,.0f} MB"
+
+    return Bar
 
 
 def tower_weights(tower: Tower, local_models: Path | None) -> Path:

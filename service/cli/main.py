@@ -5,7 +5,10 @@ import sys
 import typer
 
 from models.errors import FewsightError
+from service.cli import base_set
 from service.cli.classify import classify
+from service.cli.evaluate import evaluate
+from service.cli.sample import sample
 from service.cli.serve import serve
 
 app = typer.Typer(
@@ -15,8 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (serve, classify):
+for command in (serve, classify, evaluate, sample):
     app.command()(command)
+app.add_typer(base_set.app, name="base-set")
 
 
 def main() -> None:
