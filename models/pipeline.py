@@ -6,6 +6,7 @@ only NumPy and SciPy: the other heads and methods are imported when they are ask
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from typing import Protocol
 
@@ -13,11 +14,13 @@ import numpy as np
 
 from models.episode import Episode, Generator, Options
 from models.errors import InvalidInput
-from models.heads import kernel
+from models.heads import kernel, ridge
 from models.stda import synthetic, transduction
 from models.vectors import Flags, Floats, Integers, class_means
 
 GENERATOR_MODULES = {"stda-paper": "models.stda.paper", "dc": "models.stda.dc"}
+# Synthetic rows that a head is trained on. With many classes, each gets fewer than `Options.count`.
+MOST_SYNTHETIC = 3000
 
 
 class Head(Protocol):
@@ -29,11 +32,20 @@ class Head(Protocol):
 
 @dataclass(frozen=True)
 class Fitted:
-    """A classifier. `predict_proba` maps queries (..., q, d) to probabilities (..., q, n_way)."""
+    """A classifier.
+
+    Attributes:
+        predict_proba: Maps queries (..., q, d) to probabilities (..., q, n_way).
+        name_used: Whether each class's name counted, (..., n_way).
+        head: The kernel head, which every method fits to weigh the names.
+        direct: Whether `predict_proba` is simply the head's.
+    """
 
     predict_proba: Callable[[Floats], Floats]
     name_used: Flags
     warnings: tuple[str, ...]
+    head: kernel.KernelHead
+    direct: bool
 
 
 @dataclass(frozen=True)
@@ -65,25 +77,24 @@ def classify(episode: Episode, queries: Floats, options: Options) -> Result:
     return Result(fitted.predict_proba(queries), fitted.name_used, fitted.warnings)
 
 
-def fit(episode: Episode, options: Options, queries: Floats | None = None) -> Fitted:
+def fit(
+    episode: Episode, options: Options, queries: Floats | None = None, *, solver: ridge.Solver = ridge.solve
+) -> Fitted:
     """Fit a classifier. `queries` are needed, and looked at, only if `options.transductive`."""
     episode = _prepare(episode, options, queries)
+    head = kernel.fit(episode, solver)
     closed_form = options.method in ("stda", "none") and options.generate is None
     by_kmeans = options.transductive and options.transduction == "kmeans"
     if episode.n_way == 1 or (options.classifier == "kernel" and closed_form and not by_kmeans):
-        head = kernel.fit(episode)
+        # The head takes the anchors as they are: features sampled around them would only add noise.
+        predict = partial(transduction.assign, episode, head) if options.transductive else head.predict_proba
         warnings = _warnings(episode, head.name_used)
-        if options.transductive:
-            return Fitted(
-                lambda batch: transduction.assign(episode, head, batch, "mixture"),
-                head.name_used,
-                warnings,
-            )
-        return Fitted(head.predict_proba, head.name_used, warnings)
+        return Fitted(predict, head.name_used, warnings, head, direct=not options.transductive)
 
-    augmented = augment(episode, options, queries)
+    count = min(options.count, max(MOST_SYNTHETIC // episode.n_way, 1))
+    made = _augment(episode, head, replace(options, count=count), queries)
     predictors = {
-        index: _train(episode.pick(index), augmented.features[index], options)
+        index: _train(episode.pick(index), made.features[index], made.name_used[index], options)
         for index in np.ndindex(episode.batch_shape)
     }
 
@@ -91,23 +102,26 @@ def fit(episode: Episode, options: Options, queries: Floats | None = None) -> Fi
         answers = [predict(batch[index]) for index, predict in predictors.items()]
         return np.array(answers, dtype=np.float32).reshape(*batch.shape[:-1], episode.n_way)
 
-    return Fitted(predict_proba, augmented.name_used, augmented.warnings)
+    return Fitted(predict_proba, made.name_used, made.warnings, head, direct=False)
 
 
 def augment(episode: Episode, options: Options, queries: Floats | None = None) -> Augmented:
     """Make `options.count` synthetic features for each class, in the wire space."""
     episode = _prepare(episode, options, queries)
-    head = kernel.fit(episode)
-    prototypes = synthetic.anchored_prototypes(episode, head)
-    name_used = head.name_used
+    return _augment(episode, kernel.fit(episode), options, queries)
+
+
+def _augment(
+    episode: Episode, head: kernel.KernelHead, options: Options, queries: Floats | None
+) -> Augmented:
+    prototypes, name_used = synthetic.anchored_prototypes(episode, head), head.name_used
     if options.method == "stda-paper":
-        seen = episode.shots > 0
-        means = class_means(episode.support, episode.labels, episode.n_way)
-        prototypes[..., seen, :] = means[..., seen, :]
-        name_used = episode.has_name
+        # The paper's prototype is the support mean, and its loop trusts every name.
+        seen, name_used = episode.shots > 0, episode.has_name
+        prototypes[..., seen, :] = class_means(episode.support, episode.labels, episode.n_way)[..., seen, :]
     if options.transductive and queries is not None:
         prototypes = transduction.rectify(episode, head, prototypes, queries, options.transduction)
-    base_classes = synthetic.select_base_classes(episode, prototypes)
+    base_classes = synthetic.select_base_classes(episode, prototypes, name_used)
     generate = _generator(options)
     features = np.empty((*prototypes.shape[:-1], options.count, prototypes.shape[-1]), np.float32)
     for index in np.ndindex(episode.batch_shape):
@@ -142,23 +156,44 @@ def _generator(options: Options) -> Generator:
     return synthetic.generate
 
 
-def _train(episode: Episode, generated: Floats, options: Options) -> Callable[[Floats], Floats]:
+def _train(
+    episode: Episode, generated: Floats, name_used: Flags, options: Options
+) -> Callable[[Floats], Floats]:
     """Train the chosen head of one episode on its support and synthetic features."""
     if options.method == "none" and not options.transductive and options.generate is None:
         generated = generated[:, :0]
+    taught = np.flatnonzero((episode.shots > 0) | name_used)
     transform: Callable[[Floats], Floats] = np.asarray
     if options.method == "dc":
         transform = import_module(GENERATOR_MODULES["dc"]).transform
-    features = transform(np.concatenate([episode.support, *generated]))
-    labels = np.concatenate([episode.labels, np.arange(episode.n_way).repeat(generated.shape[1])])
+    features = transform(np.concatenate([episode.support, *generated[taught]]))
+    labels = np.searchsorted(taught, np.concatenate([episode.labels, taught.repeat(generated.shape[1])]))
     head: Head
-    if options.classifier == "kernel":
-        head = kernel.fit(Episode(support=features, labels=labels, n_way=episode.n_way))
+    if len(taught) == 0:
+        return kernel.fit(episode).predict_proba
+    if options.classifier == "kernel" or len(taught) == 1:
+        base = None if options.method == "dc" else episode.base
+        head = kernel.fit(Episode(support=features, labels=labels, n_way=len(taught), base=base))
     else:
         module = import_module(f"models.heads.{options.classifier}")
-        head = module.fit(features, labels, episode.n_way, seed=options.seed)
-    return lambda queries: head.predict_proba(transform(queries))
+        head = module.fit(features, labels, len(taught), seed=options.seed)
+
+    def predict_proba(queries: Floats) -> Floats:
+        probabilities = np.zeros((len(queries), episode.n_way), dtype=np.float32)
+        if len(queries):
+            probabilities[:, taught] = head.predict_proba(transform(queries))
+        return probabilities
+
+    return predict_proba
 
 
 def _warnings(episode: Episode, name_used: Flags) -> tuple[str, ...]:
-    return ()
+    """A rejected name needs no warning: codes are normal names, and `name_used` reports it."""
+    untaught = (episode.shots == 0) & ~name_used
+    count = int(untaught.sum(axis=-1).max())
+    if not count:
+        return ()
+    return (
+        f"{count} of the {episode.n_way} classes can never be predicted, having no examples and no name in "
+        "use. Add examples, or use method 'stda' with a name that the name encoder knows.",
+    )

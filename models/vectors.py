@@ -23,6 +23,15 @@ def one_hot(labels: Integers, n_way: int) -> Floats:
 
 def class_means(features: Floats, labels: Integers, n_way: int) -> Floats:
     """Average features (..., n, d) by label into (..., n_way, d). An empty class gets zeros."""
-    members = one_hot(labels, n_way).T
-    means: Floats = members @ features / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    means = np.zeros((*features.shape[:-2], n_way, features.shape[-1]), dtype=np.float32)
+    order = np.argsort(labels, kind="stable")
+    for label, rows in enumerate(np.split(order, np.bincount(labels).cumsum()[:-1])):
+        if len(rows):
+            means[..., label, :] = features[..., rows, :].sum(axis=-2) / len(rows)
     return means
+
+
+def spaced_rows(total: int, most: int) -> Integers:
+    """At most `most` indices below `total`, evenly spaced."""
+    count = min(total, most)
+    return np.arange(count, dtype=np.int64) * total // max(count, 1)

@@ -1,9 +1,10 @@
 """Base sets: features and name vectors of known classes, and STDA's maps fitted on them."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 from numpy.typing import ArrayLike
+from scipy.linalg import solve_triangular
 
 from models.errors import InvalidInput
 from models.files import atomic_write
@@ -21,6 +23,18 @@ SHIPPED_PATH = Path(__file__).with_name("cifar_fs_train.safetensors")
 MIN_CLASSES = 2
 DECODER_PENALTY = 1.0
 ENCODER_PENALTY = 1.0
+ANCHOR_PENALTY = 0.3
+NAME_SHARPNESSES = (1.0, 2.0, 4.0)
+# A direction with the average within-class variance shrinks by sqrt(1 + WHITENING).
+WHITENING = 0.25
+
+
+@dataclass(frozen=True)
+class _AnchorFit:
+    names: Floats
+    sharpness: float
+    dual: Floats
+    held_out: Floats
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -138,12 +152,60 @@ class BaseSet:
 
     def centre_names(self, names: Floats) -> Floats:
         """Centre name vectors (..., s) on the base names' mean and scale them to unit length."""
-        return unit(unit(names) - unit(self.names).mean(axis=0))
+        return unit(unit(names) - self._mean_name)
+
+    @cached_property
+    def _mean_name(self) -> Floats:
+        mean: Floats = unit(self.names).mean(axis=0)
+        return mean
 
     @cached_property
     def means(self) -> Floats:
         """The mean centred feature of each class, (classes, d)."""
         return class_means(self.centre(self.features), self.labels, len(self.class_names))
+
+    def whiten(self, features: Floats) -> Floats:
+        """Centre wire features (..., d), damp what varies within base classes, and scale to unit length."""
+        mean, matrix = self._whitening
+        rows = self._even_out(features).reshape(-1, len(mean))
+        return unit((rows - mean) @ matrix).reshape(features.shape)
+
+    @cached_property
+    def _whitening(self) -> tuple[Floats, Floats]:
+        rows = self._even_out(self.features)
+        residuals = rows - class_means(rows, self.labels, len(self.class_names))[self.labels]
+        scatter = residuals.T @ residuals
+        identity = np.eye(len(scatter), dtype=np.float32)
+        root = np.linalg.cholesky(identity + WHITENING * scatter / max(scatter.diagonal().mean(), 1e-9))
+        return rows.mean(axis=0), solve_triangular(root, identity, lower=True).T
+
+    def _even_out(self, features: Floats) -> Floats:
+        """Features that leave a ReLU are skewed; their square roots are nearer to Gaussian."""
+        return unit(np.copysign(np.sqrt(np.abs(features)), features)) if self._rectified else features
+
+    @cached_property
+    def _rectified(self) -> bool:
+        return bool(self.features.min() >= 0)
+
+    def decode(self, names: Floats) -> Floats:
+        """Predict the centred class means (..., d) of name vectors (..., s).
+
+        This is the decoder as kernel ridge regression, so that a name takes after the few base classes
+        nearest to it. A name that is far from all of them gets a short vector.
+        """
+        fit = self._anchor_fit
+        return _name_kernel(self.centre_names(names) @ fit.names.T, fit.sharpness) @ fit.dual
+
+    @property
+    def held_out_anchors(self) -> Floats:
+        """What `decode` would give for each base class if it were not in the set, (classes, d)."""
+        return self._anchor_fit.held_out
+
+    @cached_property
+    def _anchor_fit(self) -> _AnchorFit:
+        """The fit whose held-out anchors point most nearly at their classes."""
+        fits = [_fit_anchors(self.centre_names(self.names), self.means, each) for each in NAME_SHARPNESSES]
+        return max(fits, key=lambda fit: float(np.vdot(unit(fit.held_out), unit(self.means))))
 
     @cached_property
     def decoder(self) -> Floats:
@@ -170,7 +232,13 @@ class BaseSet:
         return encoder
 
 
-@cache
-def shipped() -> BaseSet:
-    """The default backbone's base set: the 64 CIFAR-FS training classes, 50 images each."""
-    return BaseSet.load(SHIPPED_PATH)
+def _name_kernel(cosines: Floats, sharpness: float) -> Floats:
+    similarity: Floats = np.expm1(sharpness * cosines) / math.expm1(sharpness)
+    return similarity
+
+
+def _fit_anchors(names: Floats, means: Floats, sharpness: float) -> _AnchorFit:
+    ridge = ANCHOR_PENALTY * np.eye(len(names), dtype=np.float32)
+    inverse = np.linalg.inv(_name_kernel(names @ names.T, sharpness) + ridge)
+    dual = inverse @ means
+    return _AnchorFit(names, sharpness, dual, means - dual / inverse.diagonal()[:, None])

@@ -1,0 +1,166 @@
+"""How far to trust each name: the base set's prior, updated by the support set.
+
+A name fits if the class's examples respond to it more than the other classes' examples do. Otherwise it is
+meaningless, or it belongs to another class. The size of a fitting name's lead, and the share of names that
+fit, are common to the episode, so names lend each other credit and doubt. Both are summed out on a grid.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from models.stda.anchors import BETWEEN_SHARE, Anchors
+from models.vectors import Flags, Floats, Integers
+
+Doubles = NDArray[np.float64]
+
+# An episode's gap, relative to the base set's, with a log-normal prior.
+GAP_RATIOS = np.geomspace(1 / 8, 3, 15)
+GAP_SPREAD = 0.5
+# One class's gap varies about the episode's by this fraction.
+GAP_VARIATION = 0.4
+# The share of names that fit, and its prior: mostly all of them do, or none.
+SHARES = np.array([0.001, 0.25, 0.5, 0.75, 0.95, 0.999])
+SHARE_PRIOR = np.array([0.15, 0.04, 0.05, 0.06, 0.15, 0.55])
+# Of the names that do not fit, those that belong to another class of the episode.
+MISPLACED = 0.3
+# Student's t, because related classes respond to each other's names.
+TAIL_FREEDOM = 7
+# The base set's noise counts as this many observations.
+PRIOR_STRENGTH = 4
+# A name counts from the first probability of fitting, and in full from the second.
+TRUST_FROM, TRUST_FULLY = 0.3, 0.9
+# weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), fitted on validation data.
+WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.35, 2.5, 0.6
+# A name's offset is half believed when its square is this many times what the draw of classes explains.
+OFFSET_DOUBT = 5.0
+
+
+@dataclass(frozen=True)
+class NameEvidence:
+    """What the support set says about the names.
+
+    Attributes:
+        gap: How much more a class responds to its own name than to another, (..., 1).
+        weight: What a fitting name is worth beside unlimited examples, from 0 to 1, (..., 1).
+        trust: Whether each name fits, from 0 to 1, (..., n_way).
+        offsets: Each name's response to classes other than its own, (..., n_way).
+        own: Each class's response to its own name, (..., n_way); as expected where it has no example.
+    """
+
+    gap: Floats
+    weight: Floats
+    trust: Floats
+    offsets: Floats
+    own: Floats
+
+
+def weigh_names(anchors: Anchors, means: Floats, shots: Integers) -> NameEvidence:
+    """Judge the anchors by the class means (..., n_way, d) of `shots` (n_way,) examples."""
+    seen, present, prior = shots > 0, anchors.present, anchors.prior
+    responses = anchors.respond(means).astype(np.float64)
+    leads = _Leads.measure(responses, seen, present, prior.noise)
+    gap, fits = _posterior(leads, seen & present, prior.gap)
+    # Without examples the name is all that a class has.
+    fits = np.where(seen, fits, 1) * present
+
+    # Centring the anchors leaves each response to another class slightly below zero.
+    n_named, n_seen = present.sum(axis=-1, keepdims=True), max(int(seen.sum()), 1)
+    expected = -gap * fits.mean(axis=-1, keepdims=True) / (n_named + 1)
+    observed = (responses[..., seen, :].sum(axis=-2) - gap * fits * seen) / n_seen
+    excess = (observed - expected) * present * seen.any()
+    spread = (excess**2).sum(axis=-1, keepdims=True) / np.maximum(n_named, 1)
+    offsets = expected + excess * spread / (spread + OFFSET_DOUBT * leads.variance / n_seen)
+
+    example_noise = _example_noise(means[..., seen, :], shots[seen], prior.example_clarity)
+    odds = WEIGHT_SCALE * (gap**2 / leads.variance * example_noise) ** (WEIGHT_POWER / 2)
+    fields = (
+        gap,
+        odds / (1 + odds / MOST_WEIGHT),
+        np.clip((fits - TRUST_FROM) / (TRUST_FULLY - TRUST_FROM), 0, 1),
+        offsets * present,
+        np.where(seen, responses.diagonal(0, -2, -1), offsets + gap),
+    )
+    return NameEvidence(*(field.astype(np.float32) for field in fields))
+
+
+@dataclass(frozen=True)
+class _Leads:
+    """For each name, how far its own class and its strongest rival stand above the other classes.
+
+    `variance` (..., 1) is that of the responses of other classes; `chance` (..., n_way) is that of a lead
+    if the name meant nothing.
+    """
+
+    own: Doubles
+    rival: Doubles
+    variance: Doubles
+    chance: Doubles
+    rivals: Integers
+
+    @classmethod
+    def measure(cls, responses: Doubles, seen: Flags, present: Flags, prior_noise: float) -> "_Leads":
+        """`responses[..., class, name]` are those of the class means."""
+        others = seen[:, None] & ~np.eye(len(seen), dtype=bool)
+        rivals = others.sum(axis=0)
+        divisor = np.maximum(rivals, 1)
+        level = (responses * others).sum(axis=-2) / divisor
+        deviations = (responses - level[..., None, :]) * others
+        own = responses.diagonal(0, -2, -1) - level
+        highest = deviations.max(axis=-2)
+        rival = highest + (highest - own) / divisor
+
+        scatter = (deviations**2).sum(axis=(-1, -2))[..., None]
+        # A misplaced name would inflate the noise by which it is judged, so each name's top class is left out.
+        swap = np.maximum(np.maximum(rival, 0) ** 2 - np.maximum(own, 0) ** 2, 0) * rivals / (rivals + 1)
+        cleaned = np.maximum(scatter - (swap * (seen & (rivals > 1))).sum(axis=-1, keepdims=True), 0)
+        freedom = (present * (divisor - 1)).sum(axis=-1, keepdims=True) + PRIOR_STRENGTH
+        prior = PRIOR_STRENGTH * prior_noise**2
+        return cls(
+            own, rival, (scatter + prior) / freedom, (cleaned + prior) / freedom * (1 + 1 / divisor), rivals
+        )
+
+
+def _posterior(leads: _Leads, testable: Flags, prior_gap: float) -> tuple[Doubles, Doubles]:
+    """The expected gap (..., 1), and the probability that each name fits (..., n_way)."""
+    gaps = prior_gap * GAP_RATIOS[:, None]
+    chance = leads.chance[..., None, :]
+    meant = chance + (GAP_VARIATION * gaps) ** 2
+
+    def against_chance(lead: Doubles) -> Doubles:
+        lead = lead[..., None, :]
+        surprise = np.log((TAIL_FREEDOM + lead**2 / chance) / (TAIL_FREEDOM + (lead - gaps) ** 2 / meant))
+        log_ratio: Doubles = ((TAIL_FREEDOM + 1) * surprise + np.log(chance / meant)) / 2
+        return log_ratio
+
+    misplaced = np.log(MISPLACED / np.maximum(leads.rivals, 1)) + against_chance(leads.rival)
+    log_ratios = against_chance(leads.own) - np.logaddexp(np.log(1 - MISPLACED), misplaced)
+    log_ratios = log_ratios * (testable & (leads.rivals > 0))[..., None, :]
+
+    # Axes from here on: (..., share, gap, name).
+    fitting = np.log(SHARES)[:, None, None] + log_ratios[..., None, :, :]
+    either = np.logaddexp(fitting, np.log1p(-SHARES)[:, None, None])
+    prior = np.log(SHARE_PRIOR)[:, None] - (np.log(GAP_RATIOS) / GAP_SPREAD) ** 2 / 2
+    posterior = softmax(either.sum(axis=-1) + prior, axis=(-1, -2))[..., None]
+    return (posterior * gaps).sum(axis=(-2, -3)), (posterior * np.exp(fitting - either)).sum(axis=(-2, -3))
+
+
+def _example_noise(means: Floats, shots: Integers, prior_clarity: float) -> Doubles:
+    """The variance of the similarity between class means, over the square of their true spread, (..., 1)."""
+    count, prior = len(shots), prior_clarity**-2
+    if count <= 3:
+        return np.full((*means.shape[:-2], 1), prior)
+    centred = means - means.mean(axis=-2, keepdims=True)
+    gram = (centred @ centred.mT).astype(np.float64)
+    inflation = 1 + (1 / BETWEEN_SHARE - 1) * np.mean(1 / shots)
+    between = np.trace(gram, axis1=-1, axis2=-2) / (count - 1) / inflation
+    # The scatter that remains off the diagonal once each class's mean similarity is taken out (U-centring).
+    gram *= 1 - np.eye(count)
+    totals = gram.sum(axis=-1)
+    scatter = (gram**2).sum(axis=(-1, -2)) - 2 * (totals**2).sum(axis=-1) / (count - 2)
+    scatter = np.maximum(scatter + totals.sum(axis=-1) ** 2 / (count - 1) / (count - 2), 0)
+    observed = scatter / 2 / np.maximum(between, 1e-9) ** 2
+    noise: Doubles = (observed + PRIOR_STRENGTH * prior) / (count * (count - 3) / 2 + PRIOR_STRENGTH)
+    return noise[..., None]
