@@ -7,22 +7,36 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from service.access import LocalOnly
+from service.observe import Observe
 from service.problems import add_problem_handlers
-from service.routes import backbones, episodes, health
+from service.routes import (
+    backbones,
+    base_sets,
+    classifiers,
+    classifiers_parts,
+    episodes,
+    health,
+    jobs,
+    metrics,
+    page,
+)
 from service.spec import describe
+from workers.jobs.desk import Desk
+from workers.jobs.runner import open_runner
 from workers.settings import Settings
+
+ROUTERS = (episodes, classifiers, classifiers_parts, jobs, backbones, base_sets, health, metrics, page)
 
 
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        from workers.jobs.embedded import EmbeddedRunner
-
-        app.state.runner = EmbeddedRunner(settings)
+        app.state.desk = Desk(open_runner(settings), settings)
         yield
-        app.state.runner.close()
+        app.state.desk.close()
 
     app = FastAPIOffline(
         title="Fewsight",
@@ -36,10 +50,13 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.settings = settings
     app.state.pending = 0
+    app.state.registry = CollectorRegistry()
+    ProcessCollector(registry=app.state.registry)
     app.openapi = functools.cache(lambda: describe(app))  # type: ignore[method-assign]
     add_problem_handlers(app)
     if not settings.api_keys:
         app.add_middleware(LocalOnly)
-    for module in (episodes, backbones, health):
+    app.add_middleware(Observe, registry=app.state.registry)
+    for module in ROUTERS:
         app.include_router(module.router)
     return app

@@ -1,41 +1,128 @@
 """From a request to a job, and from the job's result to the response."""
 
 import asyncio
+import re
+from collections.abc import Awaitable, Callable
 from contextlib import closing
+from typing import Annotated, Any
 
-from fastapi import Request, Response
+from fastapi import Depends, Header, Request, Response
+from pydantic import BaseModel
 
-from models.errors import Cancelled, Overloaded
+from models.errors import Cancelled
+from service import job_views
 from service.bodies import read_body
+from workers.jobs.desk import Desk, overloaded
+from workers.jobs.records import Job
 from workers.kinds import KINDS
 from workers.results import JSON, NPZ
 from workers.uploads import Upload
 
+Reader = Callable[[Upload], Awaitable[BaseModel]]
 
-async def dispatch(request: Request, kind: str, owner: str) -> Response:
+# For the `responses` of a route that dispatches.
+ACCEPTED: dict[int | str, dict[str, Any]] = {
+    202: {"model": job_views.Job, "description": "With `Prefer: respond-async`: the job, at `Location`."}
+}
+
+_RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+async def _job_headers(
+    prefer: Annotated[
+        str,
+        Header(alias="Prefer", description="`respond-async`: answer 202 at once, with the job's Location."),
+    ] = "",
+    idempotency_key: Annotated[
+        str,
+        Header(
+            alias="Idempotency-Key",
+            max_length=255,
+            description="The same request with the same key is run once, and gets the first one's answer.",
+        ),
+    ] = "",
+) -> None:
+    """Declares in the spec the headers that `dispatch` reads."""
+
+
+AppDesk = Annotated[Desk, Depends(_desk)]
+JOB_HEADERS = Depends(_job_headers)  # for the `dependencies` of a route that dispatches
+
+
+async def dispatch(
+    request: Request, kind: str, owner: str, *, read: Reader | None = None, status: int = 200
+) -> Response:
+    """Run a job of this kind, and answer with its result, or with 202 if it is not to be waited for.
+
+    `read` makes the job's request; by default that is the body. `status` is that of a waited success.
+    """
     state = request.app.state
-    if state.pending >= state.settings.max_pending:
-        raise Overloaded("Too many requests are waiting. Send this one again after Retry-After seconds.")
+    if state.pending >= state.settings.max_pending:  # before the body, so that a refusal costs nothing
+        raise overloaded()
     state.pending += 1
     try:
         with closing(Upload()) as upload:
-            body = await read_body(request, KINDS[kind].request, upload)
-            job = asyncio.ensure_future(
-                state.runner.run(kind, body, upload, owner=owner, accept=_accept(request))
-            )
-            gone = asyncio.ensure_future(request.receive())  # after the body, only a disconnect can come
-            try:
-                await asyncio.wait([job, gone], return_when=asyncio.FIRST_COMPLETED)
-            finally:
-                gone.cancel()
-                unfinished = job.cancel()
-            if unfinished:
-                raise Cancelled("The client left.")
-            return Response(job.result().body, media_type=job.result().media_type)
+            body = await (read(upload) if read else read_body(request, KINDS[kind].request, upload))
+            return await _run(request, _draft(request, kind, owner, body, status), body, upload)
     finally:
         state.pending -= 1
 
 
-def _accept(request: Request) -> str:
+def _draft(request: Request, kind: str, owner: str, body: BaseModel, status: int) -> Job:
+    desk: Desk = request.app.state.desk
+    key = request.headers.get("idempotency-key") or None
     accept = request.headers.get("accept", "")
-    return NPZ if "npz" in accept or "application/octet-stream" in accept else JSON
+    return desk.draft(
+        kind,
+        owner,
+        key,
+        name=getattr(body, "name", None),
+        accept=NPZ if "npz" in accept or "application/octet-stream" in accept else JSON,
+        status=status,
+        request_id=request.state.request_id,
+        kept=key is not None or _prefers_async(request) or KINDS[kind].queue == "training",
+    )
+
+
+def _prefers_async(request: Request) -> bool:
+    return any(_RESPOND_ASYNC.search(value) for value in request.headers.getlist("prefer"))
+
+
+async def _run(request: Request, draft: Job, body: BaseModel, upload: Upload) -> Response:
+    desk: Desk = request.app.state.desk
+    if _prefers_async(request) or draft.queue == "training":
+        job = await desk.submit(draft, body, upload)
+        response = job_views.job_response(job, status=202)
+        response.headers["Location"] = f"{request.scope['root_path']}/jobs/{job.id}"
+        if _prefers_async(request):
+            response.headers["Preference-Applied"] = "respond-async"
+        return response
+    try:
+        ended = None
+        while ended is None:  # a flushed store has lost the job, but the request is still here
+            ended = await _unless_client_leaves(request, desk.wait(await desk.submit(draft, body, upload)))
+        return Response(await desk.result(ended), ended.status, media_type=ended.media_type)
+    finally:
+        if not draft.kept:
+            desk.forget(draft)
+
+
+async def _unless_client_leaves(request: Request, work: Awaitable[Job | None]) -> Job | None:
+    async def client_leaves() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(client_leaves())
+    try:
+        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        leaving.cancel()
+        unfinished = working.cancel()
+    if unfinished:
+        raise Cancelled("The client left.")
+    return working.result()

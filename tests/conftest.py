@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests.servers import Server
+from tests.servers import MODES, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -21,10 +21,10 @@ def data():
     return folder.resolve()
 
 
-@pytest.fixture(scope="session")
-def server(tmp_path_factory):
-    """One real server with two API keys, shared by the tests."""
-    with Server(tmp_path_factory.mktemp("server")) as running:
+@pytest.fixture(scope="session", params=MODES)
+def server(request, tmp_path_factory):
+    """One real server with two API keys, shared by the tests, which run once in each mode."""
+    with Server(tmp_path_factory.mktemp("server"), mode=request.param) as running:
         yield running
 
 

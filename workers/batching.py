@@ -30,6 +30,7 @@ class Batcher:
 
     def __init__(self, batch_size: int) -> None:
         self.batch_size = batch_size
+        self.on_batch: Callable[[int], None] = lambda size: None  # told the size of each forward pass
         self._lanes: OrderedDict[Lane, None] = OrderedDict()
         self._changed = threading.Condition()
         self._closed = False
@@ -77,6 +78,7 @@ class Batcher:
         return batch
 
     def _run(self, model: Model, batch: list[tuple[Any, Future[Vector]]]) -> None:
+        self.on_batch(len(batch))
         try:
             rows = model([value for value, _ in batch])
         except Exception as error:  # handed to the requests that wait for this batch

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -18,6 +19,14 @@ def _split_commas(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _redis_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("redis", "rediss") or not parts.hostname or parts.port == 0:
+        raise ValueError("it must look like redis://HOST:6379/0, or rediss://... for TLS")
+    return url
+
+
+RedisUrl = Annotated[str, AfterValidator(_redis_url)]
 CommaList = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
 UserPath = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -31,8 +40,8 @@ class Settings(BaseSettings):
     local_models: UserPath | None = None
 
     api_keys: CommaList = Field((), repr=False)
-    redis_url: str | None = Field(None, repr=False)
-    cache_url: str | None = Field(None, repr=False)
+    redis_url: RedisUrl | None = Field(None, repr=False)
+    cache_url: RedisUrl | None = Field(None, repr=False)
     database_url: str | None = Field(None, repr=False)
 
     backbone: str = DEFAULT_BACKBONE
@@ -43,6 +52,9 @@ class Settings(BaseSettings):
     cache_mb: PositiveInt = 256
     disk_cache_mb: PositiveInt = 4096
     max_pending: PositiveInt = 128
+    worker_jobs: PositiveInt = 16
+    deadline_s: PositiveInt = 3600
+    lease_s: int = Field(30, ge=3)
 
     def folder(self, kind: str, owner: str) -> Path:
         """Where one owner's stored things of one kind live."""

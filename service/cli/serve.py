@@ -6,6 +6,8 @@ import typer
 
 from models.errors import InvalidInput
 
+_DRAIN_S = 50  # on SIGTERM, for the requests that are being answered
+
 
 def serve(
     host: Annotated[
@@ -18,6 +20,7 @@ def serve(
 
     from service.access import is_loopback
     from service.app import create_app
+    from workers import logs
     from workers.settings import load_settings
 
     settings = load_settings()
@@ -25,4 +28,13 @@ def serve(
         raise InvalidInput(
             f"Listening on {host!r} would let the whole network in. Set FEWSIGHT_API_KEYS, or use 127.0.0.1."
         )
-    uvicorn.run(create_app(settings), host=host, port=port, ws="none")
+    logs.configure()
+    uvicorn.run(
+        create_app(settings),
+        host=host,
+        port=port,
+        ws="none",
+        log_config=None,
+        access_log=False,
+        timeout_graceful_shutdown=_DRAIN_S,
+    )

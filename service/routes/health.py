@@ -2,8 +2,11 @@
 
 from typing import Literal
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter
 from pydantic import BaseModel
+
+from service.dispatch import AppDesk
+from workers.jobs.supervisor import why_not_ready
 
 router = APIRouter(tags=["Health"])
 
@@ -19,7 +22,8 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-async def readiness(request: Request) -> Health:
+async def readiness(desk: AppDesk) -> Health:
     """200 when a request would be answered now; otherwise 503, with the reason."""
-    await request.app.state.runner.check_ready()
+    if reason := why_not_ready(await desk.call(desk.runner.workers)):
+        raise reason
     return Health()

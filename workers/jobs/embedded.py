@@ -1,74 +1,59 @@
-"""Runs jobs on threads of the API's own process."""
+"""Runs jobs from threads of the API's own process."""
 
-import asyncio
-import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 
-from pydantic import BaseModel
-
-from models.errors import Cancelled, FewsightError, Unavailable
-from workers.engine import Engine
-from workers.kinds import KINDS
-from workers.results import Result, json_result
+from workers.jobs.isolated import Isolated
+from workers.jobs.local_store import LocalStore
+from workers.jobs.records import QUEUES, Job, Queue, WorkerStatus
+from workers.jobs.resident import Resident
+from workers.jobs.worker import Worker
+from workers.metrics import WorkerMetrics
 from workers.settings import Settings
-from workers.tasks.context import Context, Update
-from workers.tasks.warm_up import warm_up
-from workers.uploads import Upload
-
-logger = logging.getLogger(__name__)
-
-_CONCURRENT_JOBS = 32  # they spend their time waiting for shared batches
-_WARM_UP_RETRY_S = 30
 
 
 class EmbeddedRunner:
     def __init__(self, settings: Settings) -> None:
-        self._engine = Engine(settings)
-        self._threads = ThreadPoolExecutor(_CONCURRENT_JOBS, thread_name_prefix="job")
+        self.store = LocalStore(settings.home)
+        metrics = WorkerMetrics()
+        self._resident = Resident(settings, metrics)
+        self._workers = {
+            "inference": Worker(self.store, "inference", self._resident, metrics),
+            "training": Worker(self.store, "training", Isolated(settings), WorkerMetrics()),
+        }
+        self._threads = {
+            "inference": ThreadPoolExecutor(settings.worker_jobs, thread_name_prefix="job"),
+            "training": ThreadPoolExecutor(1, thread_name_prefix="offline-job"),
+        }
+        self._waiting: dict[Queue, set[str]] = {queue: set() for queue in QUEUES}
         self._closing = threading.Event()
-        self._not_ready: FewsightError | None = Unavailable("The models are loading.", code="not_ready")
-        self._threads.submit(self._warm_up)
+        self._loader = threading.Thread(target=self._resident.load, args=(self._closing,), name="warm-up")
+        self._loader.start()
 
-    async def check_ready(self) -> None:
-        if self._not_ready is not None:
-            raise Unavailable(self._not_ready.detail, code=self._not_ready.code)
+    def send(self, job: Job) -> None:
+        self._waiting[job.queue].add(job.id)
+        self._threads[job.queue].submit(self._execute, job.queue, job.id)
 
-    async def run(self, kind: str, request: BaseModel, upload: Upload, *, owner: str, accept: str) -> Result:
-        """Cancelling the call stops the job at its next report."""
-        unwanted = threading.Event()
+    def waiting(self, queue: Queue) -> set[str]:
+        return self._waiting[queue].copy()
 
-        def report(update: Update) -> None:
-            if unwanted.is_set():
-                raise Cancelled("The client left.")
+    def workers(self) -> list[WorkerStatus]:
+        return [worker.status() for worker in self._workers.values()]
 
-        def execute() -> Result:
-            context = Context(
-                engine=self._engine, owner=owner, accept=accept, read_image=upload.read, report=report
-            )
-            answer = import_module(KINDS[kind].task).run(context, request)
-            return answer if isinstance(answer, Result) else json_result(answer)
-
-        try:
-            return await asyncio.wrap_future(self._threads.submit(execute))
-        finally:
-            unwanted.set()
+    def tidy(self) -> None:
+        self.store.expire()
 
     def close(self) -> None:
+        """Kept jobs that have not ended go on at the next start."""
         self._closing.set()
-        self._threads.shutdown()
-        self._engine.close()
+        for worker in self._workers.values():
+            worker.stop()
+        for threads in self._threads.values():
+            threads.shutdown()
+        self._loader.join()
+        self._resident.close()
+        self.store.close()
 
-    def _warm_up(self) -> None:
-        while self._not_ready and not self._closing.is_set():
-            try:
-                warm_up(self._engine)
-                self._not_ready = None
-            except FewsightError as error:
-                logger.error("Not ready: %s", error.detail)
-                self._not_ready = error
-                self._closing.wait(_WARM_UP_RETRY_S)
-            except Exception:
-                logger.exception("The models could not be loaded")
-                self._closing.wait(_WARM_UP_RETRY_S)
+    def _execute(self, queue: Queue, job_id: str) -> None:
+        self._waiting[queue].discard(job_id)
+        self._workers[queue].execute(job_id)

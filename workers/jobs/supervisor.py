@@ -1,0 +1,109 @@
+"""Sees to it that every job ends: it sends lost jobs again, and fails those that are out of time.
+
+Every API process runs one; they need not know of each other. Silence is counted in its own sweeps, so
+leases need no agreement between clocks, and time in which the store was away counts against no worker.
+"""
+
+import logging
+import threading
+import time
+
+from models.errors import FewsightError, Unavailable
+from workers.jobs.records import LOADING, QUEUES, Job, WorkerStatus
+from workers.jobs.runner import Runner
+from workers.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+SWEEP_S = 0.5
+_GRACE_S = 2  # for a message in transit, or a worker that is connecting again
+
+
+class Supervisor:
+    def __init__(self, runner: Runner, settings: Settings) -> None:
+        self._runner, self._settings = runner, settings
+        self._silent_s: dict[str, float] = {}  # by revision
+        self._unstaffed_s = 0.0
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._thread.join()
+
+    def sweep(self) -> None:
+        runner = self._runner
+        runner.tidy()
+        jobs, workers = runner.store.unfinished(), runner.workers()
+        waiting = set().union(*map(runner.waiting, QUEUES))
+        alive = {worker.id for worker in workers}
+        absence = why_not_ready(workers)
+        staffed = absence is None or absence.code == LOADING
+        self._unstaffed_s = 0 if staffed else self._unstaffed_s + SWEEP_S
+        self._silent_s = {
+            job.revision: 0 if job.id in waiting and job.state == "queued" else self._silence(job) + SWEEP_S
+            for job in jobs
+        }
+        for job in sorted(jobs, key=lambda job: job.created_at):
+            if job.deadline is not None and job.deadline < time.time():
+                self._fail(job, out_of_time(self._settings))
+            elif job.state == "running":
+                if self._silence(job) > (self._settings.lease_s if job.worker in alive else _GRACE_S):
+                    self._take_back(job)
+            elif absence and not job.kept and self._unstaffed_s > self._settings.lease_s:
+                self._fail(job, absence)
+            elif self._silence(job) > _GRACE_S:
+                self._send(job)
+
+    def _watch(self) -> None:
+        away = False
+        while not self._stopping.wait(SWEEP_S):
+            try:
+                self.sweep()
+                away = False
+            except Unavailable as error:
+                self._silent_s = {}
+                if not away:
+                    logger.error(error.detail)
+                away = True
+            except Exception:
+                logger.exception("A sweep of the jobs failed")
+
+    def _silence(self, job: Job) -> float:
+        return self._silent_s.get(job.revision, 0)
+
+    def _fail(self, seen: Job, error: FewsightError) -> None:
+        self._runner.store.update(seen.id, lambda job: job.failed(error) if job.input == seen.input else job)
+
+    def _take_back(self, seen: Job) -> None:
+        logger.warning("A job's worker is gone", extra={"fields": {"job": seen.id, "worker": seen.worker}})
+        job = self._runner.store.update(
+            seen.id, lambda job: job.lost(seen.claim) if job.revision == seen.revision else job
+        )
+        if job and job.state == "queued":
+            self._send(job)
+
+    def _send(self, job: Job) -> None:
+        self._silent_s.pop(job.revision, None)
+        self._runner.send(job)
+
+
+def why_not_ready(workers: list[WorkerStatus]) -> FewsightError | None:
+    """None if some worker would answer a request now."""
+    reasons = [worker.not_ready for worker in workers if worker.queue == "inference"]
+    if None in reasons:
+        return None
+    if reasons:
+        return min(filter(None, reasons), key=lambda reason: reason.code != LOADING).error()
+    return Unavailable("No worker is running. Start one with `fewsight worker`.", code="no_worker")
+
+
+def out_of_time(settings: Settings) -> Unavailable:
+    return Unavailable(
+        f"The request was not answered within {settings.deadline_s} seconds. Send it again later, or split "
+        "it into smaller requests.",
+        code="deadline_exceeded",
+    )

@@ -1,0 +1,123 @@
+"""Executes jobs by their ids, the same way in both modes."""
+
+import logging
+import os
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+from models.errors import Unavailable
+from workers import logs
+from workers.jobs.attempt import Attempt
+from workers.jobs.records import Failure, Job, Queue, WorkerStatus, new_token
+from workers.jobs.store import RESULT, Input, Store
+from workers.metrics import WorkerMetrics
+from workers.results import Result
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+TICK_S = 0.5  # between renewals of a lease, which also carry progress one way and cancellation the other
+
+
+class ProcessLost(Exception):
+    """The process that ran a task died."""
+
+
+class Performer(Protocol):
+    """Where a worker's tasks run."""
+
+    @property
+    def not_ready(self) -> Failure | None: ...
+
+    def perform(self, attempt: Attempt, given: Input) -> Result: ...
+
+
+class Worker:
+    def __init__(self, store: Store, queue: Queue, performer: Performer, metrics: WorkerMetrics) -> None:
+        self.id = f"{socket.gethostname()}:{os.getpid()}:{new_token()[:6]}"
+        self._store, self._queue, self._performer, self._metrics = store, queue, performer, metrics
+        self._attempts: dict[str, Attempt] = {}  # by claim
+        self._stopping = threading.Event()
+        threading.Thread(target=self._renew_leases, name="leases", daemon=True).start()
+
+    def status(self) -> WorkerStatus:
+        return WorkerStatus(
+            id=self.id, queue=self._queue, not_ready=self._performer.not_ready, metrics=self._metrics.text()
+        )
+
+    def execute(self, job_id: str) -> None:
+        """Run the job if it is still queued. So a message that comes twice, or too late, does no harm."""
+        if self._stopping.is_set():
+            return
+        claim = new_token()
+        with suppress(Unavailable):  # the store is away; a supervisor sends the job again
+            job = self._store.update(job_id, lambda job: job.claimed(claim, self.id))
+            if job is None or not job.held_by(claim):
+                return
+            self._attempts[claim] = attempt = Attempt(job)
+            try:
+                with logs.request_id(job.request_id):
+                    self._see_through(attempt, claim)
+            finally:
+                del self._attempts[claim]
+
+    def stop(self) -> None:
+        """Take no more jobs, and have each running one handed back at its next report."""
+        self._stopping.set()
+        for attempt in list(self._attempts.values()):
+            attempt.unwanted.set()
+
+    def _see_through(self, attempt: Attempt, claim: str) -> None:
+        job, started = attempt.job, time.perf_counter()
+        change = self._outcome(attempt, claim)
+        ended = self._patiently(
+            lambda: self._store.update(job.id, lambda job: change(job.renewed(claim, attempt.progress)))
+        )
+        ours = ended is not None and ended.claim == claim
+        state = ended.state if ended and ours else "cancelled"
+        if state != "succeeded":
+            self._store.drop(job, claim)
+        seconds = time.perf_counter() - started
+        self._metrics.observe(job, state, seconds, attempt.timings_ms)
+        fields = {"job": job.id, "kind": job.kind, "state": state, "attempt": job.attempts}
+        logger.info("job", extra={"fields": fields | {"ms": round(1000 * seconds, 1)}})
+
+    def _outcome(self, attempt: Attempt, claim: str) -> Callable[[Job], Job]:
+        """Run the task, store its result, and return the change to make to the record."""
+        try:
+            result = self._performer.perform(attempt, self._store.input(attempt.job))
+            self._patiently(lambda: self._store.put(attempt.job, claim, [(RESULT, result.body)]))
+        except ProcessLost:
+            stopping = self._stopping.is_set()
+            return lambda job: job.handed_back(claim) if stopping else job.lost(claim)
+        except Exception as error:
+            failure = attempt.explain(error)
+            if attempt.unwanted.is_set() or failure.code == "broker_unavailable":
+                return lambda job: job.handed_back(claim)
+            return lambda job: job.failed(failure) if job.held_by(claim) else job
+        return lambda job: job.succeeded(claim, result.media_type)
+
+    def _patiently(self, write: Callable[[], T]) -> T:
+        """Finished work is worth waiting out a restart of the store for."""
+        while True:
+            try:
+                return write()
+            except Unavailable as error:
+                if error.code != "broker_unavailable" or self._stopping.wait(TICK_S):
+                    raise
+
+    def _renew_leases(self) -> None:
+        while not self._stopping.wait(TICK_S):
+            with suppress(Unavailable):
+                for claim, attempt in list(self._attempts.items()):
+                    self._renew(claim, attempt)
+
+    def _renew(self, claim: str, attempt: Attempt) -> None:
+        job = self._store.update(attempt.job.id, lambda job: job.renewed(claim, attempt.progress))
+        if job is None or not job.held_by(claim):
+            attempt.unwanted.set()
