@@ -33,13 +33,15 @@ _LARGE_PIXELS = 20_000_000
 _large_decodes = threading.Semaphore(2)  # each can take most of a gigabyte
 
 
-def decode(data: bytes, size: int) -> Pixels:
-    """Decode an image file and squash it to (size, size, 3)."""
+def decode(data: bytes, size: int, *, enlarge: bool = True) -> Pixels:
+    """Decode an image file and squash it to (size, size, 3). Without `enlarge`, a shorter side stays."""
     with _opened(data) as image:
         if image.format in _JPEG_FORMATS:
             image.draft("RGB", (size, size))
         with _large_decodes if image.width * image.height > _LARGE_PIXELS else nullcontext():
-            return np.array(_visible(image).resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3))
+            picture = _visible(image)
+            shape = (size, size) if enlarge else (min(picture.width, size), min(picture.height, size))
+            return np.array(picture.resize(shape, Image.Resampling.BICUBIC, reducing_gap=3))
 
 
 def count_pixels(data: bytes) -> int:

@@ -50,7 +50,7 @@ class Engine:
         self.settings = settings
         self.cache = cache or MemoryCache(settings.cache_mb * 2**20)
         self.compute = choose_compute(settings.device, settings.precision)
-        self._batcher = Batcher(8 if self.compute.device.type == "cpu" else 64)
+        self.batcher = Batcher(8 if self.compute.device.type == "cpu" else 64)
         self._decoders = ThreadPoolExecutor(torch.get_num_threads(), thread_name_prefix="decode")
         self._models: dict[Hashable, Any] = {}
         self._loading: dict[Hashable, threading.Lock] = {}
@@ -62,7 +62,7 @@ class Engine:
 
     def close(self) -> None:
         self._decoders.shutdown()
-        self._batcher.close()
+        self.batcher.close()
 
     def backbone(self, name: str | None = None, owner: str = SHARED) -> Backbone:
         return find_backbone(self.settings, name, owner)
@@ -194,7 +194,7 @@ class Engine:
         def feed(index: int, result: Future[Vector]) -> None:
             try:
                 if not result.cancelled():
-                    self._batcher.submit(lane, prepare(index), result)
+                    self.batcher.submit(lane, prepare(index), result)
             except Exception as error:  # handed to the request that waits for this input
                 with suppress(InvalidStateError):
                     result.set_exception(error)
@@ -202,7 +202,7 @@ class Engine:
         ahead: deque[Future[Vector]] = deque()
         try:
             while True:
-                for index in islice(indices, 3 * self._batcher.batch_size - len(ahead)):
+                for index in islice(indices, 3 * self.batcher.batch_size - len(ahead)):
                     ahead.append(Future())
                     self._decoders.submit(feed, index, ahead[-1])
                 if not ahead:

@@ -10,6 +10,8 @@ from service.cli.classify import classify
 from service.cli.evaluate import evaluate
 from service.cli.sample import sample
 from service.cli.serve import serve
+from service.cli.training import meta_train, pretrain
+from service.cli.worker import worker
 
 app = typer.Typer(
     help="Few-shot image classification from a few examples and the names of the classes.",
@@ -18,7 +20,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (serve, classify, evaluate, sample):
+for command in (serve, worker, classify, evaluate, pretrain, meta_train, sample):
     app.command()(command)
 app.add_typer(base_set.app, name="base-set")
 

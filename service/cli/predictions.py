@@ -33,14 +33,22 @@ def print_predictions(answer: EpisodeResponse, output: str) -> None:
         print(answer.model_dump_json(indent=2))
     elif output == "csv":
         print_csv(
-            ["id", "label", "confidence", "error"],
-            ([p.id, p.label, p.confidence, p.error and p.error.code] for p in predictions),
+            ["id", "label", "confidence", "unknown", "familiarity", "error"],
+            (
+                [p.id, p.label, p.confidence, p.unknown, p.familiarity, p.error and p.error.code]
+                for p in predictions
+            ),
         )
     else:
         print_table(
-            ["Image", "Label", "Confidence"],
+            ["Image", "Label", "Confidence", ""],
             (
-                [p.id, p.label or "(unreadable)", f"{p.confidence:.1%}" if p.confidence else ""]
+                [
+                    p.id,
+                    p.label or "(unreadable)",
+                    f"{p.confidence:.1%}" if p.confidence else "",
+                    "like none of these" if p.unknown else "",
+                ]
                 for p in predictions
             ),
         )

@@ -1,14 +1,15 @@
-"""POST /episodes, /augment and /embed: one request holds everything, and nothing is stored."""
+"""POST /episodes, /augment, /embed and /cache: one request holds everything, and nothing is stored."""
 
 from fastapi import APIRouter, Request, Response
 
 from service.access import Owner
-from service.dispatch import dispatch
+from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
 from service.spec import BLUE_PNG, NPZ_RESPONSE, RED_PNG, request_body
+from workers.schemas.cache import CacheRequest, CacheResponse
 from workers.schemas.embed import EmbedRequest, EmbedResponse
 from workers.schemas.episodes import AugmentRequest, AugmentResponse, EpisodeRequest, EpisodeResponse
 
-router = APIRouter(tags=["Episodes"])
+router = APIRouter(tags=["Episodes"], dependencies=[JOB_HEADERS], responses=ACCEPTED)
 
 _CLASSES = [
     {"name": "red square", "examples": [{"image": RED_PNG}]},
@@ -48,3 +49,13 @@ async def augment(request: Request, owner: Owner) -> Response:
 async def embed(request: Request, owner: Owner) -> Response:
     """Turn images into features, which any request accepts in their place."""
     return await dispatch(request, "embed", owner)
+
+
+@router.post(
+    "/cache",
+    response_model=CacheResponse,
+    openapi_extra=request_body(CacheRequest, {"images": [{"image": RED_PNG}]}),
+)
+async def cache(request: Request, owner: Owner) -> Response:
+    """Upload images ahead of a request that names them by `sha256`, or ask which digests are still held."""
+    return await dispatch(request, "cache", owner)

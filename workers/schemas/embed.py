@@ -12,6 +12,7 @@ class EmbedRequest(RequestModel):
 
 class EmbedResponse(BaseModel):
     features: Matrix = Field(description="A unit vector for each image, in order.")
+    sha256: list[str | None] = Field(description="Each image's digest, by which later requests can name it.")
     space: str
     backbone: str
     timings_ms: dict[str, float]

@@ -15,5 +15,9 @@ def run(context: Context, request: EmbedRequest) -> EmbedResponse | Result:
     if context.accept == NPZ:
         return npz_result(features=features, space=backbone.space, backbone=backbone.name)
     return EmbedResponse(
-        features=features, space=backbone.space, backbone=backbone.name, timings_ms=context.timings_ms
+        features=features,
+        sha256=[item.sha256 for item in request.images],
+        space=backbone.space,
+        backbone=backbone.name,
+        timings_ms=context.timings_ms,
     )

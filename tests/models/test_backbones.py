@@ -1,0 +1,96 @@
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch.nn.functional import normalize
+
+from models.backbones.devices import choose_compute
+from models.backbones.encoder import TowerEncoder
+from models.backbones.records import DINOV2_SMALL, SIGLIP2_BASE
+from models.backbones.timm_models import timm_record
+from models.backbones.weights import WEIGHTS_FILE, tower_weights
+from models.errors import Unavailable
+from models.images import decode
+from models.semantics.text import TextTower
+from tests.photos import SUPPORT
+from tests.servers import environment
+
+PIXELS = torch.from_numpy(np.stack([decode(data, 224) for data in SUPPORT.values()]))
+LEAST_COSINE = {"fp32": 0.99999, "bf16": 0.998}
+
+
+@pytest.fixture(autouse=True)
+def no_gradients():
+    with torch.no_grad():
+        yield
+
+
+def reference(tower):
+    from transformers import AutoModel
+
+    return AutoModel.from_pretrained(tower.source, revision=tower.revision)
+
+
+def normalised(tower):
+    return ((PIXELS / 255 - torch.tensor(tower.mean)) / torch.tensor(tower.std)).permute(0, 3, 1, 2)
+
+
+@pytest.mark.parametrize("tower", [SIGLIP2_BASE, DINOV2_SMALL], ids=lambda tower: tower.name)
+def test_image_towers_match_transformers(tower):
+    model = reference(tower)
+    expected = normalize(getattr(model, "vision_model", model)(normalised(tower)).pooler_output)
+    for precision, least in LEAST_COSINE.items():
+        features = TowerEncoder(tower, choose_compute("cpu", precision))(PIXELS)
+        assert (features * expected).sum(1).min() > least, precision
+
+
+def test_text_tower_matches_transformers():
+    from transformers import AutoTokenizer
+
+    sentences = ["a photo of a fox.", "a photo of a 红狐, größer als 3 m.", "a very " * 50]
+    tokenizer = AutoTokenizer.from_pretrained(SIGLIP2_BASE.source, revision=SIGLIP2_BASE.revision)
+    tokens = tokenizer(sentences, padding="max_length", max_length=64, truncation=True, return_tensors="pt")
+    expected = normalize(reference(SIGLIP2_BASE).text_model(tokens.input_ids).pooler_output).numpy()
+    assert (TextTower(choose_compute("cpu", "fp32"))(sentences) * expected).sum(1).min() > LEAST_COSINE[
+        "fp32"
+    ]
+
+
+def test_a_timm_model_matches_timm():
+    import timm
+
+    tower = timm_record("resnet18.a1_in1k", None)
+    model = timm.create_model(tower.name, pretrained=True, num_classes=0).eval()
+    features = TowerEncoder(tower, choose_compute("cpu"))(PIXELS)
+    assert tower.dim == 512
+    assert (features * normalize(model(normalised(tower)))).sum(1).min() > 0.99
+
+
+def test_weights_come_from_a_local_folder_only_if_they_are_the_right_ones(tmp_path):
+    local = tmp_path / "dinov2-small" / WEIGHTS_FILE
+    local.parent.mkdir()
+    shutil.copyfile(tower_weights(DINOV2_SMALL, None), local)
+    assert tower_weights(DINOV2_SMALL, tmp_path) == local
+    local.write_bytes(b"other weights")
+    with pytest.raises(Unavailable, match="is not revision"):
+        tower_weights(DINOV2_SMALL, tmp_path)
+
+
+def test_a_failed_download_says_what_to_do(tmp_path):
+    offline = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    script = (
+        "from models.backbones import records, weights; weights.tower_weights(records.DINOV2_SMALL, None)"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", script], env=environment(tmp_path) | offline, capture_output=True, text=True
+    )
+    assert "hf download facebook/dinov2-small" in run.stderr
+    assert "FEWSIGHT_LOCAL_MODELS" in run.stderr
+
+
+def test_a_missing_device_is_never_swapped_for_another():
+    with pytest.raises(Unavailable, match="FEWSIGHT_DEVICE"):
+        choose_compute("cuda:99")
