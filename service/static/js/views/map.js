@@ -1,0 +1,142 @@
+// The "Map" tab: examples, synthetic features and queries on one plane.
+
+import { byId, emptyState, h, show, svg } from "../lib/dom.js";
+import { principalPlane } from "../lib/projection.js";
+import { thumbnail } from "../photos/thumbnails.js";
+import { isAnswered, teach } from "../workspace/answering.js";
+import { isRead, isUnread, readSome } from "../workspace/reading.js";
+import { soundExamples, taught } from "../workspace/state.js";
+import { activity } from "../workspace/work.js";
+import { openDetail } from "./answer-detail.js";
+import { fetchedPanel } from "./fetched.js";
+
+// More would be neither legible nor quick.
+const MAX_CLASSES = 20;
+const MAX_EXAMPLES = 50;
+const SYNTHETIC = 30;
+const MARGIN_PX = 36;
+
+const MARKS = {
+  synthetic: () => svg("circle", { r: 3 }),
+  query: () => svg("path", { d: "M0-7 7 0 0 7-7 0z" }),
+  example: () => svg("circle", { r: 7 }),
+};
+
+export function mapView() {
+  const refresh = fetchedPanel(byId("panel-map"), load);
+  return (space) =>
+    activity.step || refresh(space, space.lesson, space.queries.length, byId("test").clientWidth);
+}
+
+async function load(space) {
+  const groups = taught(space).slice(0, MAX_CLASSES);
+  if (!groups.length) return emptyState("Nothing to draw yet", "Add a class to see how its photos lie.");
+  const drawable = (group) =>
+    soundExamples(group)
+      .filter((photo) => photo.load)
+      .slice(0, MAX_EXAMPLES);
+  const unread = () => groups.flatMap(drawable).filter((photo) => isUnread(space, photo));
+  while (unread().length) await readSome(space, unread());
+  const lessons = groups.map((group) => [group, drawable(group)]);
+  const { classes } = await teach(space, "augment", lessons, { count: SYNTHETIC });
+  const synthetic = classes.flatMap(({ features }, row) =>
+    features.map((vector) => ({ kind: "synthetic", group: groups[row], vector })),
+  );
+  const examples = lessons.flatMap(([group, photos]) =>
+    photos.map((photo) => pointOf("example", group, photo)),
+  );
+  const project = principalPlane([...synthetic, ...examples].map(({ vector }) => vector));
+  const points = [...synthetic, ...queryPoints(space, groups), ...examples];
+  const isPart =
+    taught(space).length > MAX_CLASSES || groups.some((group) => group.examples.length > MAX_EXAMPLES);
+  return [plot(points, project, groups), legend(), caption(isPart)];
+}
+
+const pointOf = (kind, group, photo) => ({ kind, group, photo, vector: photo.reading.features });
+
+function queryPoints(space, groups) {
+  const named = new Map(groups.map((group) => [group.name, group]));
+  return space.queries
+    .filter((query) => isAnswered(space, query) && isRead(space, query) && named.has(query.answer.label))
+    .map((query) => pointOf("query", query.answer.unknown ? null : named.get(query.answer.label), query));
+}
+
+function plot(points, project, groups) {
+  const width = byId("panel-map").clientWidth || byId("test").clientWidth;
+  const height = Math.max(320, Math.min(520, 0.6 * width));
+  const places = points.map(({ vector }) => project(vector));
+  const [toX, toY] = [width, height].map((size, axis) =>
+    fitted(
+      places.map((place) => place[axis]),
+      size,
+    ),
+  );
+  const tip = h("div", { class: "tip" });
+  const marks = points.map((point, row) => {
+    Object.assign(point, { x: toX(places[row][0]), y: toY(places[row][1]) });
+    return mark(point, tip, [width, height]);
+  });
+  const labels = groups.map((group) => classLabel(group, points));
+  const attributes = { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Map of the features" };
+  return h("div", { class: "map" }, svg("svg", attributes, marks, labels), tip);
+}
+
+function fitted(values, size) {
+  const [low, high] = [Math.min(...values), Math.max(...values)];
+  return (value) =>
+    high > low ? MARGIN_PX + ((value - low) / (high - low)) * (size - 2 * MARGIN_PX) : size / 2;
+}
+
+function mark({ kind, group, photo, x, y }, tip, [width, height]) {
+  const attributes = {
+    class: `${kind} ${group ? "" : "unknown"}`,
+    "--hue": group?.hue,
+    transform: `translate(${x} ${y})`,
+  };
+  const onpointerenter = () => {
+    show(tip, thumbnail(photo), h("strong", {}, group?.name ?? "None of these"), h("small", {}, photo.name));
+    Object.assign(tip.style, {
+      left: `${x}px`,
+      top: `${y}px`,
+      translate: `${x > width / 2 ? "calc(-100% - 12px)" : "12px"} ${y > height / 2 ? "-100%" : "0"}`,
+    });
+  };
+  const onclick = kind === "query" && (() => openDetail(photo));
+  const listeners = photo && { onpointerenter, onpointerleave: () => show(tip), onclick };
+  return svg("g", { ...attributes, ...listeners }, MARKS[kind]());
+}
+
+function classLabel(group, points) {
+  const own = points.filter((point) => point.group === group && point.kind !== "query");
+  const mean = (axis) => own.reduce((sum, point) => sum + point[axis], 0) / own.length;
+  const text = group.name.length > 24 ? `${group.name.slice(0, 23)}…` : group.name;
+  return svg("text", { x: mean("x"), y: mean("y") - 16, "--hue": group.hue }, text);
+}
+
+function legend() {
+  const entry = (kind, text) =>
+    h(
+      "li",
+      {},
+      svg("svg", { viewBox: "-9 -9 18 18", "aria-hidden": "true" }, svg("g", { class: kind }, MARKS[kind]())),
+      text,
+    );
+  return h(
+    "ul",
+    { class: "legend" },
+    entry("example", "Example"),
+    entry("synthetic", "Synthetic"),
+    entry("query", "Photo to classify"),
+  );
+}
+
+const caption = (isPart) =>
+  h(
+    "p",
+    { class: "muted" },
+    "Photos that look alike to the classifier lie close together. Synthetic points are what it imagines from ",
+    "each class's name and examples. Only the two main directions (principal components) are drawn, so classes ",
+    "that overlap here may still be told apart.",
+    isPart &&
+      ` This shows the first ${MAX_CLASSES} classes at most, with up to ${MAX_EXAMPLES} examples each.`,
+  );

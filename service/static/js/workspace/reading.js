@@ -1,0 +1,65 @@
+// Each photo is uploaded once, to /embed. After that a request names it by its digest.
+
+import { api } from "../lib/api.js";
+import { backboneOf } from "./state.js";
+
+const BATCH_PHOTOS = 16;
+const BATCH_BYTES = 32 * 2 ** 20;
+const PLACE = /^\w+\[(\d+)\] '[^']*': /; // how an error's detail names its image
+
+export const isRead = (space, photo) => photo.reading?.backbone === backboneOf(space);
+
+export const isUnread = (space, photo) => !photo.error && !isRead(space, photo);
+
+/** The photo as an example or a query. */
+export function item({ key, reading }) {
+  return reading.sha256 ? { id: key, sha256: reading.sha256 } : { id: key, features: [...reading.features] };
+}
+
+/** The server's cache has let these go, so from now on their features travel in place of their digests. */
+export function forgetDigests(photos) {
+  for (const { reading } of photos) if (reading) reading.sha256 = null;
+}
+
+/** An error's detail, without the place in the request, to be shown beside the image. */
+export function cause(detail) {
+  const text = detail.replace(PLACE, "");
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** The first of `photos`, as many as one upload should hold, each as `[photo, blob]`. */
+export async function nextBatch(photos) {
+  const batch = [];
+  let bytes = 0;
+  for (const photo of photos.slice(0, BATCH_PHOTOS)) {
+    const blob = await photo.load();
+    if (batch.length && (bytes += blob.size) > BATCH_BYTES) break;
+    try {
+      await blob.slice(0, 1).arrayBuffer();
+      batch.push([photo, blob]);
+    } catch {
+      photo.error = "The file was moved or changed after it was chosen. Add it again.";
+    }
+  }
+  return batch;
+}
+
+/** Read the first few of `photos`. One that the server refuses gets an `error`, and the rest stay unread. */
+export async function readSome(space, photos) {
+  const backbone = backboneOf(space);
+  const batch = await nextBatch(photos);
+  if (!batch.length) return;
+  const form = new FormData();
+  form.append("backbone", backbone);
+  for (const [photo, blob] of batch) form.append("image", blob, photo.key);
+  try {
+    const { features, sha256 } = await api("POST", "embed", form);
+    batch.forEach(([photo], row) => {
+      photo.reading = { backbone, sha256: sha256[row], features: Float32Array.from(features[row]) };
+    });
+  } catch (error) {
+    const row = error.status === 413 && batch.length === 1 ? 0 : error.message.match(PLACE)?.[1];
+    if (row === undefined) throw error;
+    batch[row][0].error = cause(error.message);
+  }
+}

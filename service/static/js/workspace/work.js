@@ -1,0 +1,91 @@
+// The one loop that talks to the server. It picks each step from the state as it is now, so an edit made in
+// the middle of long work simply changes what comes next.
+
+import { api, sleep } from "../lib/api.js";
+import { answerSome, isAnswered } from "./answering.js";
+import { isRead, isUnread, readSome } from "./reading.js";
+import { nextEdit } from "./saving.js";
+import { changed, server, soundExamples, taught, workspace } from "./state.js";
+
+const RETRY_MS = 1000;
+// Answers come while queries are still being read, but take at most this share of the time.
+const ANSWERING_SHARE = 0.1;
+
+/** `step` is `{text, done, total}` while there is work; `waiting` is the server's reason for a delay. */
+export const activity = { step: null, waiting: null, error: null };
+
+let running = false;
+let answerAfter = 0;
+
+/** Do whatever is due. A failure stops the work until the next edit or `retry`. */
+export async function work() {
+  if (activity.error?.lesson !== workspace.lesson) activity.error = null;
+  if (running || activity.error) return;
+  running = true;
+  while (!activity.error && (activity.step = nextStep(workspace))) {
+    changed();
+    await attempt(activity.step);
+  }
+  activity.step = null;
+  running = false;
+}
+
+export function retry() {
+  activity.error = null;
+  changed();
+}
+
+async function attempt({ run, writes = false }) {
+  const { lesson } = workspace;
+  try {
+    await run();
+    activity.waiting = null;
+  } catch (error) {
+    // A write that met a 503 may have happened, so only the user repeats it.
+    if (error.status === 429 || (error.status === 503 && !writes)) {
+      activity.waiting = error.message;
+      await sleep(RETRY_MS);
+    } else {
+      activity.waiting = null;
+      if (writes || lesson === workspace.lesson)
+        activity.error = { detail: error.message, lesson: workspace.lesson };
+    }
+  }
+  changed();
+}
+
+function nextStep(space) {
+  if (!server.ready) return { text: "Getting ready", run: connect };
+  const examples = taught(space).flatMap(soundExamples);
+  const unsent = examples.filter((photo) => !space.saved?.examples.has(photo));
+  const unread = unsent.filter((photo) => isUnread(space, photo));
+  if (unread.length) return counted("Reading examples", examples, unread, () => readSome(space, unread));
+  const edit = space.saved && nextEdit(space);
+  if (edit) return { ...counted("Saving", examples, unsent, edit), writes: true };
+  return taught(space).length ? queryStep(space) : null;
+}
+
+function queryStep(space) {
+  const open = space.queries.filter((query) => !query.error && !isAnswered(space, query));
+  if (!open.length) return null;
+  const { read = [], unread = [] } = Object.groupBy(open, (query) =>
+    isRead(space, query) ? "read" : "unread",
+  );
+  const answer = async () => {
+    const start = performance.now();
+    await answerSome(space, read);
+    answerAfter = start + (performance.now() - start) / ANSWERING_SHARE;
+  };
+  const answersNow = read.length && (!unread.length || performance.now() > answerAfter);
+  return counted("Classifying", space.queries, unread, answersNow ? answer : () => readSome(space, unread));
+}
+
+function counted(text, all, left, run) {
+  return left.length ? { text, done: all.length - left.length, total: all.length, run } : { text, run };
+}
+
+async function connect() {
+  server.backbones = (await api("GET", "backbones")).backbones;
+  await api("GET", "readyz");
+  server.ready = true;
+}
