@@ -126,7 +126,7 @@ def _query_counts(mix: QueryMix, per_class: int, spare: Integers, rng: np.random
     if mix == "equal":
         return np.full(n_way, per_class)
     if mix == "one-class":
-        return per_class * (np.arange(n_way) == rng.integers(n_way)).astype(np.int64)
+        return np.where(np.arange(n_way) == rng.integers(n_way), per_class, 0)
     total = per_class * n_way
     shares = rng.dirichlet(np.full(n_way, DIRICHLET_CONCENTRATION))
     edges = np.rint(np.cumsum(shares) * total).astype(np.int64)

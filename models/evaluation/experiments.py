@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from models.episode import Options
 from models.errors import InvalidInput
+from models.evaluation.catalogue import NEED_A_BASE_SET, SWEEPS, Experiment
 from models.evaluation.episodes import USUAL_QUERIES, Episodes, Protocol, sample_episodes
 from models.evaluation.intervals import interval
-from models.evaluation.report import Experiment, Interval, Report, Row
+from models.evaluation.report import Interval, Report, Row
 from models.evaluation.scoring import Dataset, Outcome, score
-from models.evaluation.trials import COUNTS, NEED_A_BASE_SET, SWEEPS, TRIALS, Setup
+from models.evaluation.trials import COUNTS, TRIALS, Setup
 from models.evaluation.tsne import project
 from models.stda.paper_settings import DEFAULT, PaperSettings
 

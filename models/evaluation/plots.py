@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -50,7 +51,8 @@ def _curves(axes: Axes, rows: list[Row], sweep: str) -> None:
         curve = [
             (row.value, row.accuracy.mean, row.accuracy.half_width or 0) for row in swept if row.name == name
         ]
-        axes.errorbar(*zip(*curve, strict=True), marker="o", capsize=3, label=name)
+        values, means, widths = zip(*curve, strict=True)
+        axes.errorbar(values, means, widths, marker="o", capsize=3, label=name)
     axes.set(xlabel=sweep, ylabel=_ACCURACY)
     axes.legend()
 
@@ -83,7 +85,7 @@ def _scatter(axes: Axes, points: list[Point]) -> None:
             alpha=alpha,
             edgecolors="black" if alpha == 1 else "none",
         )
-    keys = [(role, style[0], "grey") for role, style in _STYLES.items()]
+    keys = [(role, style[0], to_rgba("grey")) for role, style in _STYLES.items()]
     shown = [*keys, *((label, "o", colours[label]) for label in labels[: palette.N])]
     handles = [Line2D([], [], marker=marker, color=colour, linestyle="") for _, marker, colour in shown]
     legend = axes.legend(handles, [name for name, _, _ in shown], loc="upper left", bbox_to_anchor=(1, 1))

@@ -5,19 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-Experiment = Literal[
-    "baselines",
-    "alone",
-    "augment",
-    "count",
-    "real-shots",
-    "lambdas",
-    "ablations",
-    "classifiers",
-    "transduction",
-    "time",
-    "tsne",
-]
+from models.evaluation.catalogue import Experiment
+
 Role = Literal["query", "synthetic", "support", "prototype", "rectified prototype"]
 
 

@@ -7,8 +7,8 @@ from typing import get_args
 
 from models.episode import Classifier, Method, Options
 from models.evaluation import baselines
+from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import Episodes
-from models.evaluation.report import Experiment
 from models.evaluation.scoring import Dataset, Solver, by_pipeline
 from models.stda import paper
 from models.stda.paper_settings import LITERAL, PaperSettings
@@ -166,5 +166,3 @@ TRIALS: dict[Experiment, Callable[[Setup], Iterator[Trial]]] = {
     "time": _time,
     "tsne": _alone,
 }
-SWEEPS: dict[Experiment, str] = {"count": "count", "real-shots": "added features", "lambdas": "λ"}
-NEED_A_BASE_SET = frozenset({"count", "lambdas", "ablations", "classifiers", "time"})

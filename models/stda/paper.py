@@ -126,7 +126,8 @@ def untransformed(
     assert episode.base is not None
     pools = [np.flatnonzero(episode.base.labels == label) for label in borrow_from]
     rows = [rng.choice(pool, count, replace=count > len(pool)) for pool in pools]
-    return episode.base.features[np.stack(rows)]
+    borrowed: Floats = episode.base.features[np.stack(rows)]
+    return borrowed
 
 
 @torch.inference_mode(False)

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from models.errors import InvalidInput
-from models.evaluation.report import Experiment, Row
+from models.evaluation.catalogue import Experiment
 from service.cli.base_set import BackboneName, Data, Split
 
 if TYPE_CHECKING:
+    from models.evaluation.report import Row
     from workers.schemas.evaluate import EvaluateResponse
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
@@ -106,7 +107,7 @@ def _print(answer: "EvaluateResponse", *, as_json: bool) -> None:
     print_table(header, ([row[title] for title in header] for row in cells))
 
 
-def _cells(row: Row, sweep: str | None) -> dict[str, str]:
+def _cells(row: "Row", sweep: str | None) -> dict[str, str]:
     return {
         "Method": row.name,
         sweep or "Value": "" if row.value is None else f"{row.value:g}",

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from models.episode import Classifier, Method, Transduction
+from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import USUAL_QUERIES, QueryMix
-from models.evaluation.report import Experiment, Report
+from models.evaluation.report import Report
 from models.stda.paper_settings import DEFAULT, PaperSettings
 from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.base_set import DataPath, DataRequest

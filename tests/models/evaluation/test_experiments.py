@@ -10,10 +10,10 @@ from models import pipeline
 from models.episode import Options
 from models.errors import InvalidInput
 from models.evaluation import scoring
+from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.experiments import run_experiment
 from models.evaluation.plots import save_plot
-from models.evaluation.report import Experiment
 from models.evaluation.scoring import by_pipeline, score
 from models.stda.paper_settings import PaperSettings
 from tests.models.evaluation.worlds import made_up_dataset
