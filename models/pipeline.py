@@ -14,7 +14,7 @@ import numpy as np
 
 from models.episode import Episode, Generator, Options
 from models.errors import InvalidInput
-from models.heads import kernel, ridge
+from models.heads import kernel, ridge, updating
 from models.stda import synthetic, transduction
 from models.vectors import Flags, Floats, Integers, class_means
 
@@ -78,7 +78,11 @@ def classify(episode: Episode, queries: Floats, options: Options) -> Result:
 
 
 def fit(
-    episode: Episode, options: Options, queries: Floats | None = None, *, solver: ridge.Solver = ridge.solve
+    episode: Episode,
+    options: Options,
+    queries: Floats | None = None,
+    *,
+    solver: ridge.Solver = updating.solve,
 ) -> Fitted:
     """Fit a classifier. `queries` are needed, and looked at, only if `options.transductive`."""
     episode = _prepare(episode, options, queries)

@@ -12,18 +12,20 @@ import numpy as np
 from scipy.special import softmax
 
 from models.episode import Episode
-from models.heads import ridge
+from models.heads import ridge, updating
 from models.stda.anchors import Anchors, find_anchors
 from models.stda.name_weight import NameEvidence, weigh_names
-from models.vectors import Flags, Floats, Integers, class_means
+from models.vectors import Flags, Floats, Integers, class_means, one_hot
 
 # The ridge, as a share of the support's variance under the kernel.
 RIDGE = 0.5
 LEAST_VARIANCE = 0.02
 # Regression on n examples gives a new image of their class about n / (n + HALF_SHOTS) of its target.
-HALF_SHOTS = 9.0
+HALF_SHOTS = 13.0
+# The part of HALF_SHOTS that is due to the ridge. The rest is variation within the class.
+RIDGE_SHARE = 0.32
 # A class with more than this many times the others' examples has its ridge raised in proportion.
-DOMINANCE = 3.0
+DOMINANCE = 2.0
 # Nearest-mean scoring charges a prototype half its squared length. These are its two terms that involve the
 # name: the agreement of name and examples, and the length of a decoded anchor.
 AGREEMENT_COST, LENGTH_COST = 0.1, 0.3
@@ -65,6 +67,8 @@ class KernelHead:
     problem: ridge.Problem
     solution: ridge.Solution
     blend: Blend
+    # For each class, by how much its regressed score must grow to make up for one example fewer.
+    shortfall: Floats
 
     @property
     def name_share(self) -> Floats:
@@ -83,6 +87,8 @@ class KernelHead:
     def held_out(self, rows: Integers) -> Floats:
         """Score each of these support rows by a regression without it, (..., rows, n_way)."""
         regressed = self.problem.targets(rows) - self.solution.residuals(rows)
+        members = one_hot(self.problem.labels[rows], regressed.shape[-1])
+        regressed *= 1 + members * self.shortfall[..., None, :]
         return self.blend.scores(self.problem.support[..., rows, :], regressed)
 
     def logits(self, queries: Floats) -> Floats:
@@ -96,7 +102,7 @@ class KernelHead:
         return probabilities
 
 
-def fit(episode: Episode, solver: ridge.Solver = ridge.solve) -> KernelHead:
+def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
     """Fit the head. A class with neither examples nor a name is never predicted."""
     anchors, labels = find_anchors(episode), episode.labels
     means = class_means(episode.support, labels, episode.n_way)
@@ -108,7 +114,8 @@ def fit(episode: Episode, solver: ridge.Solver = ridge.solve) -> KernelHead:
         np.float32
     )
     damping = _damping(shots)
-    reach = shots / (shots + HALF_SHOTS * (1 + damping) / 2)
+    half = HALF_SHOTS * (1 + RIDGE_SHARE * (damping - 1))
+    reach = shots / (shots + half)
     blend = _blend(anchors, evidence, reach)
 
     # As examples accumulate, the regression also learns and takes back the names' own mistakes.
@@ -122,7 +129,9 @@ def fit(episode: Episode, solver: ridge.Solver = ridge.solve) -> KernelHead:
         directions=-reach[..., None] * blend.directions,
         bias=-correction * (anchors.offsets - evidence.offsets) / evidence.gap,
     )
-    return KernelHead(problem, solver(problem), blend)
+    # reach(shots) / reach(shots - 1), less 1.
+    shortfall = half / (shots + half) / np.where(shots > 1.5, shots - 1, np.inf)
+    return KernelHead(problem, solver(problem), blend, shortfall)
 
 
 def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats) -> Blend:

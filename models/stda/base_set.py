@@ -26,7 +26,7 @@ ENCODER_PENALTY = 1.0
 ANCHOR_PENALTY = 0.3
 NAME_SHARPNESSES = (1.0, 2.0, 4.0)
 # A direction with the average within-class variance shrinks by sqrt(1 + WHITENING).
-WHITENING = 0.25
+WHITENING = 0.15
 
 
 @dataclass(frozen=True)

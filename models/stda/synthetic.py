@@ -8,10 +8,10 @@ from models.stda.anchors import BETWEEN_SHARE
 from models.stda.base_set import BaseSet
 from models.vectors import Floats, Integers, class_means, unit
 
-NAME_STEP = 1.0
+NAME_STEP = 0.75
 KEEP = 1.0
-SPREAD = 0.5
-DETAIL = 1.0
+SPREAD = 0.8
+DETAIL = 0.5
 MIRROR = 1
 _LEAST_VARIANCE = 0.02
 
