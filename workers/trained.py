@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 
 from models.backbones.records import BUILT_IN, Backbone
 from models.backbones.trained import RECORD_FILE, TrainedBackbone
-from models.errors import Conflict, Unavailable
+from models.errors import Conflict, NotFound, Unavailable
+from models.training.reports.summary import REPORT_FILES
 from workers.settings import Settings
 
 SCRATCH = "scratch"  # within a run's folder: what only an unfinished run needs
@@ -37,6 +38,14 @@ def trained_backbones(settings: Settings, owner: str) -> dict[str, Backbone]:
         except Unavailable as error:
             logger.warning(error.detail)
     return backbones
+
+
+def report_file(settings: Settings, name: str, owner: str, file: str) -> Path:
+    """A trained backbone's model card or one of its figures."""
+    folder = _folders(settings, owner).get(name)
+    if folder is None or file not in REPORT_FILES or not (folder / file).is_file():
+        raise NotFound(f"Backbone {name!r} has no file {file!r}. Its job's result lists the files it has.")
+    return folder / file
 
 
 def finished_run(settings: Settings, name: str, owner: str, run: str) -> TrainedBackbone | None:

@@ -51,6 +51,8 @@ class Trainer:
             self.objective.trunk.load_state_dict(start_from)
         channels_last(self.objective).to(self.device)
         if self.device.type == "cuda" and recipe.compile:
+            # A worker's earlier runs would hold their graphs' memory and use up the limit on recompiling.
+            torch.compiler.reset()
             self.objective.compile(mode="reduce-overhead", fullgraph=True, dynamic=False)
         self.train_feed, self.val_feed = Feed.fitting(train, self.device), Feed.fitting(val, self.device)
         self._episodes = held_out_episodes(val, recipe.validation_shots, recipe.validation_episodes)
@@ -67,7 +69,7 @@ class Trainer:
         saved_at = reported_at = time.monotonic()
         started_at = saved_at - state.seconds
         all_rows = map(objective.rows, range(state.step, objective.total_steps))
-        with self._tuned_device():
+        with self.tuned_device():
             for pixels, labels in self.train_feed.batches(all_rows):
                 self.step(pixels, labels)
                 epoch_ended = state.step % objective.steps_per_epoch == 0
@@ -129,7 +131,7 @@ class Trainer:
                 code="training_diverged",
             )
 
-    def _tuned_device(self) -> ExitStack:
+    def tuned_device(self) -> ExitStack:
         """Make the GPU current, and let cuDNN time its kernels, for as long as the result is open."""
         stack = ExitStack()
         if self.device.type == "cuda":

@@ -42,7 +42,7 @@ def trained_module(tower: Tower) -> nn.Module:
 def load_crops(tower: Tower, device: torch.device) -> InstaCrop:
     """Return the crop policy that was trained with a tower."""
     trained = TrainedBackbone.read(Path(tower.source)) if tower.architecture == "trained" else None
-    if trained is None or not trained.learned_crops:
+    if trained is None or not trained.record.learned_crops:
         raise InvalidInput(
             f"The backbone {tower.name!r} has no learned crops. Ask for random views, or meta-train a "
             "backbone with the insta-crop augmenter.",

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from models.training.recipes.schema import MetaTrainRecipe, PretrainRecipe
 from models.training.reports.summary import Summary
+from workers.schemas.base_set import DataPath
 from workers.schemas.items import RequestModel
 
 # It names a folder, so it is safe on every file system.
 BackboneName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
-DataPath = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
 class TrainingRequest(RequestModel):

@@ -24,6 +24,7 @@ from models.training.serving import read_weights
 from models.vectors import Floats
 from workers import trained
 from workers.datasets import inside_datasets, refuse_outside
+from workers.name_encoders import SIGLIP2
 from workers.schemas.training import MetaTrainRequest, PretrainRequest, TrainingResponse
 from workers.tasks.context import Context, Update
 
@@ -56,7 +57,8 @@ def train_backbone(context: Context, request: Request, listing: Listing) -> Trai
                 context.report(Update("saving", 0, {"history": trainer.state.history}))
                 summary = summarise(trainer, listing.root, request.start_from)
                 publish(folder, trainer, summary, name=request.name, run=run_id)
-                _base_set(trainer, names, TrainedBackbone.read(folder)).save(folder / BASE_SET_FILE)
+                space = TrainedBackbone.read(folder).backbone.space
+                base_set_of(trainer, names, space).save(folder / BASE_SET_FILE)
                 made = trained.register(settings, folder, owner)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -125,13 +127,14 @@ def _train(context: Context, trainer: Trainer, folder: Path) -> None:
 
 
 @torch.no_grad()
-def _base_set(trainer: Trainer, names: Floats, made: TrainedBackbone) -> BaseSet:
+def base_set_of(trainer: Trainer, names: Floats, space: str) -> BaseSet:
+    """The base set of a run's training classes, whose name vectors are the rows of `names`."""
     images = trainer.train_feed.images
     rows = images.spread(BASE_IMAGES_PER_CLASS)
     return BaseSet.build(
         embed_all(trainer.train_feed, trainer.objective.pooled, rows).cpu().numpy(),
         [images.class_names[label] for label in images.labels[rows]],
         dict(zip(images.class_names, names, strict=True)),
-        space=made.backbone.space,
-        name_encoder="siglip2",
+        space=space,
+        name_encoder=SIGLIP2,
     )

@@ -1,7 +1,7 @@
 """What the training loop needs from an objective, and the parts that both objectives share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from models.vectors import Integers
 
 R = TypeVar("R", bound=Recipe, covariant=True)
 EMBED_BATCH = 256
+COSINE_SCALE = 10.0  # a cosine head's first factor from cosines to logits
 
 
 class Objective(nn.Module, ABC, Generic[R]):
@@ -68,7 +69,7 @@ class Objective(nn.Module, ABC, Generic[R]):
         rate = self.recipe.dropout * min(1, 2 * (step + 1) / self.total_steps)
         return self.trunk.draw_masks(count, rate, generator)
 
-    def maps(self, images: Tensor, mix: Tensor | None, masks: list[Tensor]) -> Tensor:
+    def maps(self, images: Tensor, mix: Tensor | None, masks: Sequence[Tensor]) -> Tensor:
         """Run the trunk in the working precision and return float32 maps (n, dim, h, w)."""
         images = images.contiguous(memory_format=torch.channels_last)
         with torch.autocast(images.device.type, self.dtype, self.dtype != torch.float32):

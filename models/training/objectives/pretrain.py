@@ -16,11 +16,10 @@ from models.training.augmenters import transforms
 from models.training.augmenters.fixed import base_augment
 from models.training.data.feed import Feed
 from models.training.data.images import ImageSet
-from models.training.objectives.base import Objective, embed_all, mixed_losses
+from models.training.objectives.base import COSINE_SCALE, Objective, embed_all, mixed_losses
 from models.training.recipes.schema import PretrainRecipe
 from models.vectors import Integers
 
-COSINE_SCALE = 10.0
 IMAGES_FOR_MEAN = 1000
 
 

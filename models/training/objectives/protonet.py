@@ -4,11 +4,13 @@ Their augmenter learns from a second pass over the queries. Here it learns from 
 pass that trains the network, so a learned augmenter costs little more than a fixed one.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from models.evaluation.episodes import Episodes, Protocol, sample_episodes
 from models.training.augmenters import transforms
@@ -16,7 +18,7 @@ from models.training.augmenters.chain import Chain
 from models.training.augmenters.fixed import base_augment
 from models.training.data.feed import Feed
 from models.training.data.images import ImageSet
-from models.training.objectives.base import Objective, embed_all, mixed_losses, ramp
+from models.training.objectives.base import COSINE_SCALE, Objective, embed_all, mixed_losses, ramp
 from models.training.recipes.schema import MetaTrainRecipe
 from models.vectors import Integers
 
@@ -96,18 +98,18 @@ class ProtoNet(Objective[MetaTrainRecipe]):
     ) -> tuple[Tensor, Tensor]:
         """Return each query's loss and the accuracy. Support and queries are normalised apart."""
         episodes, ways = self.recipe.episodes_per_step, self.recipe.ways
-        prototypes = self._embed(support, masks[0]).unflatten(0, (episodes, ways, -1)).mean(2)
-        features = self._embed(queries, masks[1]).unflatten(0, (episodes, -1))
+        prototypes = self.embed(support, masks[0]).unflatten(0, (episodes, ways, -1)).mean(2)
+        features = self.embed(queries, masks[1]).unflatten(0, (episodes, -1))
         logits = self.scale * closeness(features, prototypes) / features.shape[-1]
         return mixed_losses(logits.flatten(0, 1), *targets)
 
     def compared_features(self, train: Feed, held_out: Feed) -> tuple[Tensor, Tensor]:
         """Return the ProtoNet's own features. Shot mode adds its copies here too."""
-        features = embed_all(held_out, lambda images: self._embed(images, []))
+        features = embed_all(held_out, self.embed)
         if self.recipe.mode != "shot+query":
             return features, features
         generator = torch.Generator(features.device).manual_seed(self.recipe.seed)
-        copies = embed_all(held_out, lambda images: self._embed(self.chain.unmixed(images, generator), []))
+        copies = embed_all(held_out, lambda images: self.embed(self.chain.unmixed(images, generator)))
         return (features + copies) / 2, features
 
     def optimizers(self) -> list[tuple[torch.optim.Optimizer, Callable[[int], float]]]:
@@ -120,9 +122,14 @@ class ProtoNet(Objective[MetaTrainRecipe]):
             optimizers.append((kind(policies), lambda step: recipe.policy_rate * ramp(step, warmup)))
         return optimizers
 
-    def _embed(self, images: Tensor, masks: list[Tensor]) -> Tensor:
+    def embed(self, images: Tensor, masks: Sequence[Tensor] = ()) -> Tensor:
+        """Return the features (n, d) that the ProtoNet compares."""
         maps = self.maps(images, None, masks)
-        return maps.flatten(1) if self.recipe.pooling == "flatten" else maps.mean((2, 3))
+        features = maps.flatten(1) if self.recipe.pooling == "flatten" else maps.mean((2, 3))
+        if self.recipe.distance == "cosine":
+            # At this length, a squared distance over d is a constant minus COSINE_SCALE times the cosine.
+            return functional.normalize(features) * math.sqrt(COSINE_SCALE / 2 * features.shape[1])
+        return features
 
 
 def closeness(queries: Tensor, prototypes: Tensor) -> Tensor:

@@ -33,10 +33,16 @@ Share = Annotated[float, Field(ge=0, le=1)]
 MAX_IMAGES_A_STEP = 8192
 
 
+def _list_presets(schema: dict[str, Any], kind: type[Any]) -> None:
+    schema["properties"]["preset"]["examples"] = list(kind.presets())
+
+
 class Recipe(BaseModel):
     """The settings that both kinds of run have."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, json_schema_extra=_list_presets
+    )
     kind: ClassVar[str]
 
     preset: str | None = Field(
@@ -123,6 +129,9 @@ class MetaTrainRecipe(Recipe):
     steps_per_epoch: int = Field(100, ge=1, le=1_000_000)
     pooling: Literal["average", "flatten"] = Field(
         "average", description="What the ProtoNet compares. A served backbone always averages."
+    )
+    distance: Literal["euclidean", "cosine"] = Field(
+        "cosine", description="The paper's is euclidean. Cosine learns faster, and is what serving uses."
     )
     augmenters: list[AugmenterName] = Field([], max_length=7, description="Applied in order.")
     mode: Literal["query", "support+query", "shot+query"] = "query"

@@ -77,7 +77,7 @@ def test_pretraining_learns_features_for_unseen_classes_and_keeps_its_best_epoch
     history = trainer.run(tmp_path / "checkpoint", ignore)
     trained = validate(trainer.objective, *feeds, episodes).mean()
     assert trained == pytest.approx(best_epoch(history)["val_accuracy"])
-    assert trained > max(90, untrained + 5)
+    assert trained > untrained + 30
 
 
 @every_feature

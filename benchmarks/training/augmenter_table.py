@@ -1,0 +1,91 @@
+"""Tang and Agrawal's table of augmenters and modes, with the blind control and the learned chains.
+
+python benchmarks/training/augmenter_table.py DATA [--shots 1 5 10] [--minutes 2 --query-only] [--reduced]
+
+Each row is one ProtoNet, scored by its own head on the same episodes. The validation classes are the paper's
+measure, but they also choose the epoch; the test classes choose nothing. Intervals cover the draw of
+episodes, not that of the training seed: repeat with `--set seed=1` to see that.
+"""
+
+import argparse
+
+import numpy as np
+from runs import EPISODES, Bench, lasting, meta_recipe, parser, print_header, print_row
+
+from models.evaluation.intervals import interval
+from models.training.data.feed import Feed
+from models.training.loop import best_epoch
+from models.training.validation import held_out_episodes, validate
+
+QUERY_ROWS = [
+    [],
+    ["random-crop"],
+    ["blind-crop"],
+    ["insta-crop"],
+    ["cutmix"],
+    ["insta-cutmix"],
+    ["insta-crop", "insta-cutmix"],
+    ["insta-rotation", "insta-colour", "insta-cutmix"],
+]
+OTHER_ROWS = [
+    ([name], mode) for mode in ("support+query", "shot+query") for name in ("random-crop", "insta-crop")
+]
+
+
+def table(given: argparse.Namespace, bench: Bench, shots: int) -> None:
+    rows = [(names, "query") for names in QUERY_ROWS] + ([] if given.query_only else OTHER_ROWS)
+    held_out = [images for images in (bench.val, bench.test) if images.class_names]
+    titles = [
+        f"{part}{what}" for part in ("Validation", "Test")[: len(held_out)] for what in ("", " minus none")
+    ]
+    print_header("Augmenters", "Mode", "Steps", "Training accuracy", *titles)
+    first = None
+    for names, mode in rows:
+        recipe = meta_recipe(given, augmenters=names, mode=mode, shots=shots, validation_shots=shots)
+        if given.minutes:
+            recipe = lasting(recipe, given.minutes, bench.speed(recipe)[1])
+        trainer = bench.trained(recipe)
+        accuracies = np.stack(
+            [
+                validate(
+                    trainer.objective,
+                    trainer.train_feed,
+                    Feed.fitting(images, trainer.device),
+                    held_out_episodes(images, shots, EPISODES),
+                )
+                for images in held_out
+            ]
+        )
+        first = accuracies if first is None else first
+        print_row(
+            " + ".join(names) or "none",
+            mode,
+            trainer.state.step,
+            f"{best_epoch(trainer.state.history)['train_accuracy']:.1f}",
+            *(
+                interval(values)
+                for pair in zip(accuracies, accuracies - first, strict=True)
+                for values in pair
+            ),
+        )
+
+
+def main() -> None:
+    options = parser(__doc__, "instaaug")
+    options.add_argument("--shots", type=int, nargs="+", default=[1])
+    options.add_argument("--minutes", type=float, help="train each row for about this long")
+    options.add_argument("--query-only", action="store_true", help="leave out the other modes")
+    options.add_argument("--reduced", action="store_true", help="Conv-4 on 50 images a class, for a CPU")
+    given = options.parse_args()
+    recipe = meta_recipe(given)
+    bench = Bench.open(given, recipe, reduced=given.reduced)
+    for shots in given.shots:
+        print(
+            f"\n{'REDUCED: ' if given.reduced or given.minutes else ''}{recipe.network}, 5-way {shots}-shot, "
+            f"{EPISODES} episodes, task rotation {'on' if recipe.task_rotation else 'off'}\n"
+        )
+        table(given, bench, shots)
+
+
+if __name__ == "__main__":
+    main()
