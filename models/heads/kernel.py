@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from models.episode import Episode
 from models.heads import ridge, updating
-from models.stda.anchors import Anchors, find_anchors
+from models.stda.anchors import Anchors, example_clarity, find_anchors
 from models.stda.name_weight import NameEvidence, weigh_names
 from models.vectors import Flags, Floats, Integers, class_means, one_hot
 
@@ -29,7 +29,8 @@ DOMINANCE = 2.0
 # Nearest-mean scoring charges a prototype half its squared length. These are its two terms that involve the
 # name: the agreement of name and examples, and the length of a decoded anchor.
 AGREEMENT_COST, LENGTH_COST = 0.1, 0.3
-TEMPERATURE = 20.0
+# Log probabilities are this times the square of the backbone's `example_clarity` times a fully precise score.
+TEMPERATURE = 2.4
 _UNREACHABLE = -100.0
 
 
@@ -54,7 +55,7 @@ class Blend:
         """Combine wire features (..., q, d) with the regression's values there (..., q, n_way)."""
         scores = regressed + features @ self.directions.mT + self.bias[..., None, :]
         scores += self.slack[..., None, :] * (1 - scores.sum(axis=-1, keepdims=True))
-        # A noisy score moves towards the undecided 1/2, or its class would take the others' queries by chance.
+        # A noisy score moves towards the undecided 1/2, or its class would win queries by chance.
         precision = self.precision[..., None, :]
         steadiness = np.sqrt(precision / np.maximum(precision.max(axis=-1, keepdims=True), 1e-9))
         return np.where(precision > 0, 0.5 + (scores - 0.5) * steadiness, np.float32(_UNREACHABLE))
@@ -94,7 +95,7 @@ class KernelHead:
     def logits(self, queries: Floats) -> Floats:
         """The scores on the scale of log probabilities, by a fixed rule: surer with more to go on."""
         precision = self.blend.precision.max(axis=-1)[..., None, None]
-        return TEMPERATURE * precision * self.scores(queries)
+        return TEMPERATURE * example_clarity(self.problem.base) ** 2 * precision * self.scores(queries)
 
     def predict_proba(self, queries: Floats) -> Floats:
         """Class probabilities, (..., q, n_way)."""
@@ -106,7 +107,7 @@ def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
     """Fit the head. A class with neither examples nor a name is never predicted."""
     anchors, labels = find_anchors(episode), episode.labels
     means = class_means(episode.support, labels, episode.n_way)
-    evidence = weigh_names(anchors, means, episode.shots)
+    evidence = weigh_names(anchors, means, episode.shots, example_clarity(episode.base))
 
     # Copies of an example together count as one.
     copies = _copies(episode)

@@ -75,7 +75,7 @@ Solver = Callable[[Problem], Solution]
 
 
 def expansion(centres: Floats, coefficients: Floats, intercept: Floats) -> Callable[[Floats], Floats]:
-    """`Solution.predict` from projected centres (..., m, d), coefficients (..., m, n_way) and (..., n_way)."""
+    """`Solution.predict` from centres (..., m, d), coefficients (..., m, n_way) and (..., n_way)."""
     return lambda projected: gram(projected, centres) @ coefficients + intercept[..., None, :]
 
 

@@ -14,26 +14,25 @@ DECODER_SHARE = 0.1
 # Some names resemble every picture. This much of their lean towards the base mean is removed: all of it
 # would suit only pictures like the base set's.
 DEBIAS = 0.5
-# Between classes, the share of a feature's variance: 0.25 to 0.35 in most data sets and backbones we measured.
+# Between classes, the share of a feature's variance: 0.25 to 0.35 in most sets that we measured.
 BETWEEN_SHARE = 0.3
+_USUAL_CLARITY = 3.0
 _MEASURED_ROWS = 1000
 
 
 @dataclass(frozen=True)
 class NamePrior:
-    """How well names and examples tell classes apart, before an episode says otherwise.
+    """How well names tell classes apart, before an episode says otherwise.
 
     The defaults are those of SigLIP 2's text tower, for use without a base set.
 
     Attributes:
         gap: How much more an image responds to the anchor of its own class than to another.
         noise: The standard deviation of its responses to other anchors.
-        example_clarity: The same ratio, gap to noise, with one example in place of the anchor.
     """
 
-    gap: float = 0.05
-    noise: float = 0.017
-    example_clarity: float = 3.0
+    gap: float = 0.06
+    noise: float = 0.014
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,18 @@ def _measure(base: BaseSet, text: tuple[int, int] | None) -> tuple[Floats, NameP
     noise = max(float(responses[~own].std()), 1e-3)
     # Where the names tell nothing about the base classes, an episode may still show that they do.
     gap = max(float(responses[own].mean() - responses[~own].mean()), noise / 2)
-    # A backbone trained on the base classes separates them unusually well, so their own gap is not used.
+    return typical, NamePrior(gap, noise)
+
+
+@lru_cache(maxsize=8)
+def example_clarity(base: BaseSet | None) -> float:
+    """The ratio of gap to noise, as in `NamePrior`, with one example in place of an anchor."""
+    if base is None:
+        return _USUAL_CLARITY
+    rows = spaced_rows(len(base.labels), _MEASURED_ROWS)
+    features, labels = base.features[rows] - base.mean, base.labels[rows]
     similarities = features @ features.T
-    spread = float(np.sqrt(np.mean(similarities**2, where=labels[:, None] != labels)))
-    clarity = BETWEEN_SHARE * float(similarities.diagonal().mean()) / max(spread, 1e-9)
-    return typical, NamePrior(gap, noise, max(clarity, 1.0))
+    noise = float(np.sqrt(np.mean(similarities**2, where=labels[:, None] != labels)))
+    # A backbone trained on the base classes separates them unusually well, so their own gap is not used.
+    gap = BETWEEN_SHARE * float(similarities.diagonal().mean())
+    return max(gap / max(noise, 1e-9), 1.0)

@@ -32,7 +32,7 @@ TAIL_FREEDOM = 7
 PRIOR_STRENGTH = 4
 # A name counts from the first probability of fitting, and in full from the second.
 TRUST_FROM, TRUST_FULLY = 0.3, 0.9
-# weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), fitted on validation data.
+# weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), an empirical fit.
 WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.35, 2.5, 0.6
 # A name's offset is half believed when its square is this many times what the draw of classes explains.
 OFFSET_DOUBT = 5.0
@@ -57,7 +57,7 @@ class NameEvidence:
     own: Floats
 
 
-def weigh_names(anchors: Anchors, means: Floats, shots: Integers) -> NameEvidence:
+def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarity: float) -> NameEvidence:
     """Judge the anchors by the class means (..., n_way, d) of `shots` (n_way,) examples."""
     seen, present, prior = shots > 0, anchors.present, anchors.prior
     responses = anchors.respond(means).astype(np.float64)
@@ -74,7 +74,7 @@ def weigh_names(anchors: Anchors, means: Floats, shots: Integers) -> NameEvidenc
     spread = (excess**2).sum(axis=-1, keepdims=True) / np.maximum(n_named, 1)
     offsets = expected + excess * spread / (spread + OFFSET_DOUBT * leads.variance / n_seen)
 
-    example_noise = _example_noise(means[..., seen, :], shots[seen], prior.example_clarity)
+    example_noise = _example_noise(means[..., seen, :], shots[seen], example_clarity)
     odds = WEIGHT_SCALE * (gap**2 / leads.variance * example_noise) ** (WEIGHT_POWER / 2)
     fields = (
         gap,
@@ -113,7 +113,7 @@ class _Leads:
         rival = highest + (highest - own) / divisor
 
         scatter = (deviations**2).sum(axis=(-1, -2))[..., None]
-        # A misplaced name would inflate the noise by which it is judged, so each name's top class is left out.
+        # A misplaced name would inflate the noise by which it is judged, so its top class is left out.
         swap = np.maximum(np.maximum(rival, 0) ** 2 - np.maximum(own, 0) ** 2, 0) * rivals / (rivals + 1)
         cleaned = np.maximum(scatter - (swap * (seen & (rivals > 1))).sum(axis=-1, keepdims=True), 0)
         freedom = (present * (divisor - 1)).sum(axis=-1, keepdims=True) + PRIOR_STRENGTH

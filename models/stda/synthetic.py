@@ -6,30 +6,37 @@ from models.episode import Episode
 from models.heads.kernel import KernelHead
 from models.stda.anchors import BETWEEN_SHARE
 from models.stda.base_set import BaseSet
-from models.vectors import Floats, Integers, class_means, unit
+from models.vectors import Flags, Floats, Integers, class_means, unit
 
+# How far a prototype goes towards its name, where 1 would give the name the weight that the head gives it.
 NAME_STEP = 0.75
-KEEP = 1.0
+# The spread of a class's synthetic features, relative to that expected of its real ones.
 SPREAD = 0.8
+# The variation that the encoder and the decoder cannot carry is borrowed directly, at this size.
 DETAIL = 0.5
-MIRROR = 1
 _LEAST_VARIANCE = 0.02
+
+
+def total_variance(features: Floats, *, otherwise: float) -> Floats:
+    """The variance (...) of unit features (..., n, d), or `otherwise` if there are fewer than two."""
+    count = features.shape[-2]
+    if count < 2:
+        return np.full(features.shape[:-2], otherwise, dtype=np.float32)
+    variance = (1 - np.square(features.mean(axis=-2)).sum(axis=-1)) * count / (count - 1)
+    return np.asarray(np.maximum(variance, _LEAST_VARIANCE), dtype=np.float32)
 
 
 def anchored_prototypes(episode: Episode, head: KernelHead) -> Floats:
     """Blend each class mean with its name's anchor, as the head blends their scores, (..., n_way, d)."""
     means, seen = class_means(episode.support, episode.labels, episode.n_way), episode.shots > 0
-    if seen.any():
-        centre = means[..., seen, :].mean(axis=-2, keepdims=True)
-    else:
-        centre = np.zeros_like(means) if episode.base is None else episode.base.mean
-    # The head's directions give a lead of `name_share`; a true class mean gives the between-class variance.
+    centre = means[..., seen, :].mean(axis=-2, keepdims=True) if seen.any() else _base_mean(episode)
+    examples = (1 - head.name_share)[..., None] * (means - centre) * seen[:, None]
+    # A class leads by `name_share` along the head's direction, but by this much along its own mean.
     between = BETWEEN_SHARE * _variance(episode)[..., None, None]
-    examples = (1 - KEEP * head.name_share)[..., None] * (means - centre) * seen[:, None]
     return unit(centre + examples + NAME_STEP * between * head.blend.directions)
 
 
-def select_base_classes(episode: Episode, prototypes: Floats, name_used) -> Integers:
+def select_base_classes(episode: Episode, prototypes: Floats, name_used: Flags) -> Integers:
     """Eq. 1: the base class with the nearest name, or where the name is not used the nearest mean.
 
     The shape is (..., n_way). Without a base set every entry is -1.
@@ -37,46 +44,44 @@ def select_base_classes(episode: Episode, prototypes: Floats, name_used) -> Inte
     base = episode.base
     if base is None:
         return np.full(prototypes.shape[:-1], -1)
-    nearest: Integers = np.argmax(base.centre(prototypes) @ unit(base.means).T, axis=-1)
+    by_mean: Integers = np.argmax(base.centre(prototypes) @ unit(base.means).T, axis=-1)
     if episode.names is None:
-        return nearest
+        return by_mean
     by_name = np.argmax(base.centre_names(episode.names) @ base.centre_names(base.names).T, axis=-1)
-    return np.where(name_used, by_name, nearest)
+    return np.where(name_used, by_name, by_mean)
 
 
 def generate(
     episode: Episode, prototypes: Floats, borrow_from: Integers, count: int, rng: np.random.Generator
 ) -> Floats:
-    """Spread `count` features around each prototype of one episode, (n_way, count, d)."""
-    if episode.base is None:
-        variation = rng.standard_normal((episode.n_way, count, prototypes.shape[-1]), dtype=np.float32)
-    else:
-        lenders, lender_of = np.unique(borrow_from, return_inverse=True)
-        variation = np.stack([_borrow(episode.base, label, count, rng) for label in lenders])[lender_of]
-        if MIRROR == 2:
-            variation[:] = variation[np.arange(count) % len(variation), np.arange(count)]
+    """Spread `count` unit features around each prototype of one episode, (n_way, count, d)."""
+    lenders, lender_of = np.unique(borrow_from, return_inverse=True)
+    shape = (count, prototypes.shape[-1])
+    variation = np.stack([_variation(episode.base, label, shape, rng) for label in lenders])
     if count > 1:
-        # Compactness (Eq. 6) is met in the mean, so the draw moves no class off its prototype.
+        # Eq. 3 as a translation, and Eq. 6 met in the mean: the draw moves no class off its prototype.
         variation -= variation.mean(axis=1, keepdims=True)
-    radius = SPREAD * np.sqrt((1 - BETWEEN_SHARE) * _variance(episode))
     size = np.sqrt(np.square(variation).sum(axis=-1, keepdims=True).mean(axis=1, keepdims=True))
-    return unit(prototypes[:, None] + radius * variation / np.maximum(size, 1e-9))
+    variation *= SPREAD * np.sqrt((1 - BETWEEN_SHARE) * _variance(episode)) / np.maximum(size, 1e-9)
+    return unit(prototypes[:, None] + variation[lender_of])
 
 
-def _borrow(base: BaseSet, label: int, count: int, rng: np.random.Generator) -> Floats:
-    pool = base.centre(base.features[base.labels == label]) - base.means[label]
-    mixed = rng.standard_normal((count, len(pool)), dtype=np.float32) @ pool
-    decoded = mixed @ base.encoder @ base.decoder
-    return decoded + DETAIL * (mixed - decoded)
+def _variation(base: BaseSet | None, label: int, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
+    """Eq. 5 on a base class's deviations from its mean; plain noise where there are none to borrow."""
+    if base is not None:
+        pool = base.centre(base.features[base.labels == label]) - base.means[label]
+        if np.linalg.norm(pool) > 1e-3:
+            # Mixtures have the class's covariance and, unlike its rows, never repeat.
+            mixed = rng.standard_normal((shape[0], len(pool)), dtype=np.float32) @ pool
+            decoded = mixed @ base.encoder @ base.decoder
+            return decoded + DETAIL * (mixed - decoded)
+    return rng.standard_normal(shape, dtype=np.float32)
+
+
+def _base_mean(episode: Episode) -> Floats:
+    return np.zeros(episode.support.shape[-1], np.float32) if episode.base is None else episode.base.mean
 
 
 def _variance(episode: Episode) -> Floats:
-    """The total variance of the episode's features, (...); the base set's where examples are too few."""
-    count = len(episode.labels)
-    if count > 1:
-        mean = episode.support.mean(axis=-2)
-        variance = (1 - np.square(mean).sum(axis=-1)) * count / (count - 1)
-    else:
-        mean = np.zeros(1, np.float32) if episode.base is None else episode.base.mean
-        variance = np.full(episode.batch_shape, 1 - mean @ mean)
-    return np.maximum(variance, np.float32(_LEAST_VARIANCE))
+    mean = _base_mean(episode)
+    return total_variance(episode.support, otherwise=max(1 - float(mean @ mean), _LEAST_VARIANCE))

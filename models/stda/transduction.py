@@ -1,4 +1,8 @@
-"""Transduction: letting a batch of queries inform each other."""
+"""Transduction: letting a batch of queries inform each other.
+
+The default is soft k-means that makes no assumption about the class mix. Each query is judged by clusters and
+class counts from which it has been left out, so that it cannot confirm its own guess.
+"""
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -7,43 +11,48 @@ from scipy.special import gammaln, softmax
 from models.episode import Episode, Transduction
 from models.heads import ridge
 from models.heads.kernel import KernelHead
-from models.vectors import Floats, class_means, one_hot, unit
+from models.stda.synthetic import anchored_prototypes, total_variance
+from models.vectors import Floats, class_means, unit
 
-STEPS = 10
-# Dirichlet concentrations of the class mix, equally likely beforehand: from one class alone to all equal.
+STEPS = 8
+# In a large batch, a log probability is HEAD_WEIGHT times the head's plus this times a cosine to the cluster.
+CLUSTER_WEIGHT, HEAD_WEIGHT = 13.0, 0.5
+# Clusters count half at this many queries a class: with fewer, most queries have no classmate to learn from.
+HALF_QUERIES = 2.0
+# Dirichlet concentrations of the class mix, from one class alone to all equal, and the log of their prior.
 CONCENTRATIONS = np.array([0.1, 0.5, 2.0, 8.0, 1000.0])
-CONC_PRIOR = np.zeros(5)
-HEAD = 0.3
-CL = 1.0
-PRIOR = 2.0
-WH = 1
-MIX = 1.0
-SUP = 1.0
-TEMP = 5.0
+CONCENTRATION_PRIOR = np.array([0.0, 0.0, 0.0, 0.0, 3.0])
 KMEANS_STEPS = 20
 
 
 def assign(episode: Episode, head: KernelHead, queries: Floats) -> Floats:
-    logits = head.logits(queries)
-    base = episode.base
-    pr = (lambda x: ridge.project(x, base)) if WH else base.centre
-    points = pr(queries)
-    n = episode.shots.astype(np.float32)
-    sums = class_means(pr(episode.support), episode.labels, episode.n_way) * n[:, None] * SUP
-    return _it(logits, points, sums, n * SUP)
-
-
-def _it(logits, points, sums, n):
-    shares = softmax(logits, axis=-1)
+    """Class probabilities (..., q, n_way) of queries (..., q, d), judged together."""
+    logits, others = head.logits(queries), queries.shape[-2] - 1
+    shares: Floats = softmax(logits, axis=-1)
+    if others < 1:
+        return shares
+    points = ridge.project(queries, episode.base)
+    seeds = _worth(episode, head) * ridge.project(anchored_prototypes(episode, head), episode.base)
+    gate = others**2 / (others**2 + (HALF_QUERIES * episode.n_way) ** 2)
+    # Features that lie close together, such as those of drawings, differ little in cosine.
+    spread = np.sqrt(total_variance(ridge.project(episode.support, episode.base), otherwise=1.0))
+    cluster_weight = gate * CLUSTER_WEIGHT / spread[..., None, None]
+    logits *= 1 - gate * (1 - HEAD_WEIGHT)
     for _ in range(STEPS):
-        tot = shares.mT @ points + sums
-        dot = points @ tot.mT
-        nn = (tot * tot).sum(-1)[..., None, :] - 2 * shares * dot + shares**2
-        dot = dot - shares
-        c = shares.sum(-2, keepdims=True) - shares + n
-        cos = dot / np.sqrt(np.maximum(nn, 1e-6))
-        shares = softmax(HEAD * logits + TEMP * cos + MIX * _log_mix(shares), axis=-1)
+        clusters = seeds + shares.mT @ points
+        dots = points @ clusters.mT
+        squares = np.square(clusters).sum(axis=-1)[..., None, :] - 2 * shares * dots + shares**2
+        cosines = (dots - shares) / np.sqrt(np.maximum(squares, 1e-4))
+        shares = softmax(logits + cluster_weight * cosines + _log_mix(shares), axis=-1)
     return shares
+
+
+def _worth(episode: Episode, head: KernelHead) -> Floats:
+    """How many queries each prototype weighs in its cluster, (..., n_way, 1).
+
+    Little, because the head's scores already speak for the examples and the name.
+    """
+    return (0.6 * np.sqrt(episode.shots, dtype=np.float32) + 1.2 * head.name_share)[..., None]
 
 
 def _log_mix(shares: Floats) -> Floats:
@@ -51,8 +60,8 @@ def _log_mix(shares: Floats) -> Floats:
     n_queries, n_way = shares.shape[-2:]
     counts, alphas = shares.sum(axis=-2, keepdims=True), CONCENTRATIONS[:, None]
     evidence = (gammaln(counts + alphas) - gammaln(alphas)).sum(axis=-1)
-    evidence += gammaln(n_way * CONCENTRATIONS) - gammaln(n_way * CONCENTRATIONS + n_queries) + CONC_PRIOR
-    weights = softmax(evidence, axis=-1) / (n_queries - 1 + n_way * CONCENTRATIONS)
+    evidence += gammaln(n_way * CONCENTRATIONS) - gammaln(n_way * CONCENTRATIONS + n_queries)
+    weights = softmax(evidence + CONCENTRATION_PRIOR, axis=-1) / (n_queries - 1 + n_way * CONCENTRATIONS)
     pseudo_count = (weights @ CONCENTRATIONS / weights.sum(axis=-1)).astype(np.float32)
     log_mix: Floats = np.log(np.maximum(counts - shares, 0) + pseudo_count[..., None, None])
     return log_mix
@@ -63,13 +72,12 @@ def rectify(
 ) -> Floats:
     """Move prototypes (..., n_way, d) towards the queries (..., q, d) that belong to them."""
     if kind == "mixture":
-        shares = assign(episode, head, queries)
-        worth = (episode.shots[:, None] + 2).astype(np.float32)
-        return unit(worth * prototypes + shares.mT @ queries)
+        worth = episode.shots[:, None].astype(np.float32) + _worth(episode, head)
+        return unit(worth * prototypes + assign(episode, head, queries).mT @ queries)
     centres = np.empty_like(prototypes)
     for index in np.ndindex(episode.batch_shape):
         centres[index] = _matched_centres(prototypes[index], queries[index])
-    return unit(prototypes + centres)
+    return unit(prototypes + centres)  # Eq. 8
 
 
 def _matched_centres(prototypes: Floats, queries: Floats) -> Floats:
