@@ -3,14 +3,19 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema, model_validator
 
-from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
+from workers.limits import MAX_ITEMS, check_limit
+from workers.schemas.episodes import Asking
 from workers.schemas.items import Classes, Direction, Items, Name, RequestModel
 
 SavedMethod = Literal["stda", "none"]
 Description = Annotated[str, Field(max_length=2000)]
 ExampleName = Annotated[str, Field(max_length=4096)]
+# Spelt alike whether a job or a route answers.
+Moment = Annotated[
+    datetime, PlainSerializer(datetime.isoformat), WithJsonSchema({"type": "string", "format": "date-time"})
+]
 
 
 class NewClasses(RequestModel):
@@ -61,11 +66,6 @@ class ExampleChange(RequestModel):
     label: Name | None = Field(None, description="The id or name of the class to move it to.")
 
 
-class PredictRequest(RequestModel):
-    queries: Items = Field(min_length=1, description="The images to label.")
-    top_k: int | None = Field(None, ge=1, le=MAX_CLASSES, description="List only this many probabilities.")
-
-
 class SavedClass(BaseModel):
     id: str
     name: str
@@ -93,8 +93,8 @@ class ClassifierSummary(BaseModel):
     class_count: int
     example_count: int
     read_only: bool = Field(description="True for an API key where the command line saved it.")
-    created_at: datetime
-    updated_at: datetime
+    created_at: Moment
+    updated_at: Moment
 
 
 class SavedClassifier(ClassifierSummary):
@@ -126,6 +126,11 @@ class ChangeJob(ClassifierJob):
     body: ClassifierChange
 
 
+class ClassJob(ClassifierJob):
+    class_ref: str
+    body: ClassChange
+
+
 class AddJob(ClassifierJob):
     """New classes, or new examples for the class that `class_ref` names."""
 
@@ -134,4 +139,4 @@ class AddJob(ClassifierJob):
 
 
 class PredictJob(ClassifierJob):
-    body: PredictRequest
+    body: Asking

@@ -1,0 +1,175 @@
+"""Exact kernel ridge regression that follows edits of its support, in time quadratic in the number of rows.
+
+The inverse `A` of the kernel matrix is held as a sum of terms `sign * V @ V.T`. New rows append a positive
+term, by the Schur complement, and removing rows a negative one. A first fit only adds rows, block by block,
+and its terms are then the inverse Cholesky factor. All the large products are NumPy's, since SciPy's LAPACK
+calls hold the interpreter's lock and would stop a server for seconds.
+"""
+
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from models.heads import local, ridge
+from models.stda.base_set import BaseSet
+from models.vectors import Floats, Integers, one_hot
+
+# Up to the first many rows a plain solve is as quick as an update. Above the second, `local` takes over.
+PLAIN_ROWS, EXACT_ROWS = 512, 12_000
+_BLOCK = 512
+# Starting afresh is worth it once the terms have this many columns for each row that is left.
+_MOST_COLUMNS = 1.3
+
+
+def solve(problem: ridge.Problem) -> ridge.Solution:
+    """Solve an episode of any size, or a batch of small ones."""
+    if problem.support.ndim > 2:
+        return ridge.solve(problem)
+    return Updater().solve(problem, range(len(problem.labels)), range(len(problem.own)))
+
+
+class Updater:
+    """Solves successive versions of one problem. Not for two threads at once; its solutions are."""
+
+    def __init__(self) -> None:
+        self._inverse: _Inverse | None = None
+        self._base: BaseSet | None = None
+        self._slots: dict[Hashable, int] = {}
+        self._classes: dict[Hashable, int] = {}
+
+    @property
+    def size_bytes(self) -> int:
+        return self._inverse.size_bytes if self._inverse else 0
+
+    def solve(
+        self, problem: ridge.Problem, row_ids: Sequence[Hashable], class_ids: Sequence[Hashable]
+    ) -> ridge.Solution:
+        """An id stands for the same features, or the same class, in every call. The order may change."""
+        inverse, self._inverse = self._inverse, None  # so that a failure leaves no half-made update
+        if not PLAIN_ROWS < len(row_ids) <= EXACT_ROWS:
+            del inverse
+            return ridge.solve(problem) if len(row_ids) <= PLAIN_ROWS else local.solve(problem)
+        # A row whose class or ridge changed is removed and added again.
+        labels = map(class_ids.__getitem__, problem.labels.tolist())
+        keys = list(zip(row_ids, labels, problem.ridge.tolist(), strict=True))
+        slots = np.array([self._slots.get(key, -1) for key in keys])
+        new = np.flatnonzero(slots < 0)
+        changes = 2 * len(new) + len(self._slots) - len(keys)
+        if inverse and problem.base is self._base and inverse.columns + changes <= _MOST_COLUMNS * len(keys):
+            inverse.keep_only(slots[slots >= 0])
+            inverse.choose_classes([self._classes.get(class_id, -1) for class_id in class_ids])
+        else:
+            inverse, new = _Inverse(problem), np.arange(len(keys))
+        slots[new] = inverse.add(problem, new)
+        self._slots = dict(zip(keys, slots.tolist(), strict=True))
+        self._classes = {class_id: index for index, class_id in enumerate(class_ids)}
+        self._inverse, self._base = inverse, problem.base
+        return inverse.solution(problem, slots)
+
+
+class _Inverse:
+    """`A`, without the kernel's intercept. Rows have slots; that of a removed row stays, and counts as zero.
+
+    `solved` is `A @ [support | 1 | one_hot(labels)]`. Every problem's targets are a mix of those columns, so
+    new names or weights need no new solve.
+    """
+
+    def __init__(self, problem: ridge.Problem) -> None:
+        self.dim = problem.support.shape[1]
+        self.terms: list[tuple[int, Floats]] = []
+        self.centres = ridge.project(problem.support[:0], problem.base)
+        self.solved = np.zeros((0, self.dim + 1 + len(problem.own)), np.float32)
+        self.diagonal = np.zeros(0, np.float32)
+        self.live = np.zeros(0, bool)
+
+    @property
+    def columns(self) -> int:
+        return sum(term.shape[1] for _, term in self.terms)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.solved.nbytes + self.centres.nbytes + sum(term.nbytes for _, term in self.terms)
+
+    def choose_classes(self, earlier: list[int]) -> None:
+        """Give each class the column that it had, or zeros for -1."""
+        start = self.dim + 1
+        if earlier != list(range(self.solved.shape[1] - start)):
+            padded = np.pad(self.solved[:, start:], ((0, 0), (0, 1)))
+            self.solved = np.hstack([self.solved[:, :start], padded.take(earlier, axis=1)])
+
+    def keep_only(self, slots: Integers) -> None:
+        removed = np.setdiff1d(np.flatnonzero(self.live), slots, assume_unique=True)
+        for start in range(0, len(removed), _BLOCK):
+            block = removed[start : start + _BLOCK]
+            columns = self._times(one_hot(block, len(self.live)).T)
+            root = _inverse_root(columns[block])
+            self._append(-1, columns @ root.T, root @ self.solved[block])
+            self.live[block] = False
+
+    def add(self, problem: ridge.Problem, rows: Integers) -> Integers:
+        """Take in these rows of the problem, and return their slots."""
+        first, count = len(self.live), len(rows)
+        if count:
+            self.centres = np.vstack([self.centres, ridge.project(problem.support[rows], problem.base)])
+            self.solved = np.pad(self.solved, ((0, count), (0, 0)))
+            self.diagonal = np.pad(self.diagonal, (0, count))
+            self.live = np.pad(self.live, (0, count), constant_values=True)
+        for start in range(0, count, _BLOCK):
+            self._add_block(problem, rows[start : start + _BLOCK], first + start)
+        return first + np.arange(count)
+
+    def solution(self, problem: ridge.Problem, slots: Integers) -> ridge.Solution:
+        """Mix the solved columns, and bring in the intercept by the Sherman-Morrison formula."""
+        self.solved[~self.live] = 0
+        ones = self.solved[:, self.dim].copy()
+        dual = self.solved[:, self.dim + 1 :] * problem.own
+        if problem.directions.any():
+            dual += self.solved[:, : self.dim] @ problem.directions.T
+        total = ones.sum(dtype=np.float64)
+        weight = 1 / (1 / ridge.INTERCEPT + total)
+        intercept = weight * (dual.sum(axis=0, dtype=np.float64) + total * problem.bias)
+        dual += np.outer(ones, (problem.bias - intercept).astype(np.float32))
+        precisions = (self.diagonal - weight * ones**2).astype(np.float32)
+        return ridge.Solution(
+            ridge.expansion(self.centres, dual, intercept.astype(np.float32)),
+            lambda rows: dual[slots[rows]] / precisions[slots[rows], None],
+        )
+
+    def _add_block(self, problem: ridge.Problem, rows: Integers, first: int) -> None:
+        centres = self.centres[first : first + len(rows)]
+        similarities = ridge.gram(self.centres[:first], centres)
+        similarities *= self.live[:first, None]
+        weights = self._times(similarities)
+        schur = ridge.gram(centres, centres) + np.diag(problem.ridge[rows]) - similarities.T @ weights
+        root = _inverse_root(schur)
+        sides = np.hstack(
+            [
+                problem.support[rows],
+                np.ones((len(rows), 1), np.float32),
+                one_hot(problem.labels[rows], len(problem.own)),
+            ]
+        )
+        term = np.vstack([weights @ -root.T, root.T])
+        self._append(1, term, root @ (sides - similarities.T @ self.solved[:first]))
+
+    def _append(self, sign: int, term: Floats, change: Floats) -> None:
+        """Add `sign * term @ term.T` to `A`. `change` is `term.T` times the columns that are solved for."""
+        self.terms.append((sign, term))
+        self.diagonal[: len(term)] += sign * np.square(term).sum(axis=1)
+        change = sign * change
+        for start in range(0, len(term), _BLOCK):
+            block = term[start : start + _BLOCK]
+            self.solved[start : start + len(block)] += np.dot(block, change)
+
+    def _times(self, columns: Floats) -> Floats:
+        """`A @ columns`, for the first `len(columns)` slots, which must cover every term."""
+        product = np.zeros(columns.shape, np.float32)
+        for sign, term in self.terms:
+            product[: len(term)] += np.dot(term, sign * (term.T @ columns[: len(term)]))
+        return product
+
+
+def _inverse_root(matrix: Floats) -> Floats:
+    """The lower triangular `R` with `R.T @ R` the inverse of the matrix."""
+    lower = np.linalg.cholesky((matrix + matrix.T).astype(np.float64) / 2)
+    return np.linalg.inv(lower).astype(np.float32)

@@ -1,0 +1,224 @@
+"""`fewsight classifier`: saved classifiers, in the same database as the server's."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from models.errors import Conflict, InvalidInput, NotFound
+from service.cli.classify import Format, Queries
+
+if TYPE_CHECKING:
+    from workers.classifiers.reading import Reader
+    from workers.classifiers.records import Classifier
+    from workers.schemas.classifiers import EditedClassifier
+
+app = typer.Typer(
+    help="Save classifiers and predict with them. Every API key can use these.", no_args_is_help=True
+)
+
+Which = Annotated[str, typer.Argument(metavar="CLASSIFIER", help="Its name or id.")]
+Backbone = Annotated[str | None, typer.Option(help="A name from GET /backbones.")]
+BaseSet = Annotated[str | None, typer.Option(help="A name from GET /base-sets.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def save(
+    name: str,
+    support_dir: Annotated[
+        Path, typer.Argument(exists=True, file_okay=False, help="A folder for each class; it may be empty.")
+    ],
+    backbone: Backbone = None,
+    base_set: BaseSet = None,
+    method: Literal["stda", "none"] = "stda",
+) -> None:
+    """Save a folder of class folders as a classifier, and print its id."""
+    from service.cli.console import local_context
+    from service.cli.predictions import folder_classes
+    from workers.schemas.classifiers import NewClassifier
+    from workers.uploads import FileImages
+
+    _check_free(name)
+    images = FileImages()
+    classes = folder_classes(support_dir, images)
+    bare = [spec.model_copy(update={"examples": []}) for spec in classes]
+    request = NewClassifier(name=name, classes=bare, backbone=backbone, base_set=base_set, method=method)
+    request.classes = classes  # after validation: a request's limit on examples does not apply to local files
+    with local_context(images) as context:
+        from workers.tasks.classifiers import create
+
+        _print_saved(create.run(context, request))
+
+
+@app.command("list")
+def list_saved(as_json: AsJson = False) -> None:
+    """List the classifiers that the command line saved, newest first."""
+    from service.cli.console import print_table
+    from workers.classifiers.describing import summary
+    from workers.schemas.classifiers import ClassifierPage
+    from workers.settings import SHARED
+
+    found = [summary(classifier, SHARED) for classifier in _all()]
+    if as_json:
+        print(ClassifierPage(classifiers=found, next=None).model_dump_json(indent=2))
+        return
+    print_table(
+        ["Id", "Name", "Classes", "Examples", "Backbone"],
+        (
+            [one.id, one.name, str(one.class_count), str(one.example_count), one.backbone or ""]
+            for one in found
+        ),
+    )
+
+
+@app.command()
+def predict(classifier: Which, queries: Queries, output: Format = "table") -> None:
+    """Label images. Exits with 1 if one was unreadable."""
+    from service.cli.console import local_context
+    from service.cli.predictions import print_predictions, query_items
+    from workers.schemas.classifiers import PredictJob
+    from workers.schemas.episodes import Asking
+    from workers.uploads import FileImages
+
+    images = FileImages()
+    classifier_id, items = _find(classifier), query_items(queries, images)
+    job = PredictJob(
+        classifier_id=classifier_id, body=Asking(queries=items[:1], top_k=None if output == "json" else 1)
+    )
+    job.body.queries = items  # after validation, as in `save`
+    with local_context(images) as context:
+        from workers.tasks.classifiers.predict import run
+
+        answer = run(context, job)
+    print_predictions(answer, output)
+
+
+@app.command()
+def report(classifier: Which) -> None:
+    """Print leave-one-out accuracy, confusions, and suspect and duplicate examples, as JSON."""
+    from service.cli.console import local_context
+    from workers.schemas.classifiers import ClassifierJob
+
+    job = ClassifierJob(classifier_id=_find(classifier))
+    with local_context() as context:
+        from workers.tasks.classifiers.report import run
+
+        answer = run(context, job)
+    print(answer.model_dump_json(indent=2))
+
+
+@app.command()
+def change(
+    classifier: Which,
+    name: Annotated[str | None, typer.Option(help="A new name.")] = None,
+    backbone: Backbone = None,
+    base_set: BaseSet = None,
+    method: Literal["stda", "none"] | None = None,
+    drop_examples_without_images: Annotated[
+        bool, typer.Option("--drop-examples-without-images", help="If the new backbone cannot embed them.")
+    ] = False,
+) -> None:
+    """Rename a classifier, or embed its images again for another backbone."""
+    from service.cli.console import local_context
+    from workers.schemas.classifiers import ChangeJob, ClassifierChange
+
+    classifier_id = _find(classifier)
+    if name is not None:
+        _check_free(name, but=classifier_id)
+    given = {"name": name, "backbone": backbone, "base_set": base_set, "method": method}
+    body = ClassifierChange.model_validate({key: value for key, value in given.items() if value is not None})
+    body.drop_examples_without_images = drop_examples_without_images
+    with local_context() as context:
+        from workers.tasks.classifiers.change import run
+
+        _print_saved(run(context, ChangeJob(classifier_id=classifier_id, body=body)))
+
+
+@app.command()
+def export(
+    classifier: Which,
+    archive: Annotated[Path, typer.Argument(dir_okay=False, help="The ZIP file to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write a classifier, with its features and images, to one archive."""
+    from models.files import atomic_write
+    from models.folders import printable
+    from workers.classifiers.archive import export_classifier
+
+    classifier_id = _find(classifier)
+    if archive.exists() and not force:
+        raise Conflict(f"{printable(archive)} exists. Name another file, or add --force.")
+    try:
+        with atomic_write(archive) as partial, partial.open("wb") as file:
+            export_classifier(_reader(), classifier_id, file)
+    except OSError as error:
+        raise InvalidInput(f"{printable(archive)} cannot be written: {error.strerror}.") from error
+
+
+@app.command("import")
+def import_archive(
+    archive: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A file from `export`.")],
+    name: Annotated[str | None, typer.Option(help="By default the name in the archive.")] = None,
+) -> None:
+    """Save an archive as a new classifier, and print its id."""
+    from pydantic import TypeAdapter
+
+    from workers.classifiers.archive import import_classifier
+    from workers.schemas.items import Name
+    from workers.settings import load_settings
+
+    if name is not None:
+        _check_free(TypeAdapter(Name).validate_python(name))
+    with archive.open("rb") as file:
+        _print_saved(import_classifier(load_settings(), _reader(), file, name))
+
+
+@app.command()
+def delete(classifier: Which) -> None:
+    """Delete a classifier with all its features and images."""
+    from workers.classifiers.editing import remove
+
+    reader = _reader()
+    remove(reader.database, reader.owner, _find(classifier))
+
+
+def _reader() -> "Reader":
+    from workers.classifiers.database import open_database
+    from workers.classifiers.reading import Reader
+    from workers.settings import SHARED, load_settings
+
+    return Reader(open_database(load_settings()), SHARED)
+
+
+def _all() -> list["Classifier"]:
+    found, mark = _reader().page(1000, None)
+    while mark:
+        more, mark = _reader().page(1000, mark)
+        found += more
+    return found
+
+
+def _find(reference: str) -> str:
+    """The id of the one classifier with this id or name."""
+    ids = [classifier.id for classifier in _all() if reference in (classifier.id, classifier.name)]
+    if not ids:
+        raise NotFound(f"There is no classifier {reference!r}. `fewsight classifier list` shows them.")
+    if len(ids) > 1:
+        raise Conflict(f"{len(ids)} classifiers are named {reference!r}. Give an id: {', '.join(ids)}.")
+    return ids[0]
+
+
+def _check_free(name: str, but: str = "") -> None:
+    """Names need not be unique, but these commands are easier to use while they are."""
+    if any(classifier.name == name and classifier.id != but for classifier in _all()):
+        raise Conflict(f"There is already a classifier {name!r}. Choose another name, or delete that one.")
+
+
+def _print_saved(saved: "EditedClassifier") -> None:
+    from service.cli.console import warn
+
+    for message in saved.warnings:
+        warn(message)
+    warn(f"Saved {saved.name!r}: {saved.class_count:,} classes, {saved.example_count:,} examples.")
+    print(saved.id)

@@ -1,0 +1,175 @@
+"""/classifiers: whole classifiers. What needs a backbone or a fit is a job; the rest is done here."""
+
+import functools
+import tempfile
+from collections.abc import Awaitable, Callable, Iterator
+from typing import IO, Annotated
+
+import orjson
+from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel
+
+from service.access import AppSettings, Owner
+from service.bodies import read_body, receive_into
+from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
+from service.spec import BLUE_PNG, RED_PNG, request_body
+from workers.classifiers import archive, describing, editing
+from workers.classifiers.database import open_database
+from workers.classifiers.reading import Reader
+from workers.schemas.classifier_report import ClassifierReport
+from workers.schemas.classifiers import (
+    ChangeJob,
+    ClassifierChange,
+    ClassifierJob,
+    ClassifierPage,
+    EditedClassifier,
+    NewClassifier,
+    PredictJob,
+    SavedClassifier,
+)
+from workers.schemas.episodes import Asking, EpisodeResponse
+from workers.schemas.items import Name
+from workers.uploads import Upload
+
+router = APIRouter(prefix="/classifiers", tags=["Classifiers"])
+
+_CHUNK_BYTES = 2**20
+_ARCHIVE = {"content": {archive.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+_CLASSES = [
+    {"name": "red square", "examples": [{"image": RED_PNG}]},
+    {"name": "blue square", "examples": [{"image": BLUE_PNG}]},
+]
+
+
+def _reader(settings: AppSettings, owner: Owner) -> Reader:
+    return Reader(open_database(settings), owner)
+
+
+Saved = Annotated[Reader, Depends(_reader)]
+ClassifierId = Annotated[str, Path(max_length=200)]
+Limit = Annotated[int, Query(ge=1, le=1000, description="The most that the page may hold.")]
+After = Annotated[str | None, Query(max_length=200, description="The last page's `next`.")]
+
+
+def job_reader(
+    request: Request, body: type[BaseModel] | None, job: type[ClassifierJob], **path: str
+) -> Callable[[Upload], Awaitable[ClassifierJob]]:
+    """For `dispatch`: a job made of the path's parameters and the body, if the route takes one."""
+
+    async def read(upload: Upload) -> ClassifierJob:
+        return job.model_validate(path | ({"body": await read_body(request, body, upload)} if body else {}))
+
+    return read
+
+
+@router.post(
+    "",
+    status_code=201,
+    response_model=EditedClassifier,
+    dependencies=[JOB_HEADERS],
+    responses=ACCEPTED,
+    openapi_extra=request_body(NewClassifier, {"name": "squares", "classes": _CLASSES}),
+)
+async def create_classifier(request: Request, owner: Owner) -> Response:
+    """Save classes and their examples, to predict with and to correct later."""
+    response = await dispatch(request, "classifier_create", owner, status=201)
+    if response.status_code == 201:
+        response.headers["Location"] = f"{request.url.path}/{orjson.loads(response.body)['id']}"
+    return response
+
+
+@router.get("")
+def list_classifiers(reader: Saved, limit: Limit = 100, after: After = None) -> ClassifierPage:
+    """This API key's classifiers, and those that the command line saved."""
+    found, mark = reader.page(limit, after)
+    return ClassifierPage(classifiers=[describing.summary(one, reader.owner) for one in found], next=mark)
+
+
+@router.post("/import", status_code=201, openapi_extra={"requestBody": {"required": True, **_ARCHIVE}})
+async def import_classifier(
+    request: Request,
+    response: Response,
+    settings: AppSettings,
+    reader: Saved,
+    name: Annotated[Name | None, Query(description="By default the name in the archive.")] = None,
+    idempotency_key: Annotated[str, Header(max_length=200, description="Makes it safe to send again.")] = "",
+) -> EditedClassifier:
+    """Save an exported archive, sent as the whole body, as a new classifier."""
+    with tempfile.TemporaryFile() as file:
+        await receive_into(file, request, archive.MAX_ARCHIVE_BYTES)
+        saved = await run_in_threadpool(
+            archive.import_classifier, settings, reader, file, name, idempotency_key
+        )
+    response.headers["Location"] = request.url.path.removesuffix("import") + saved.id
+    return saved
+
+
+@router.get("/{classifier_id}")
+def get_classifier(classifier_id: ClassifierId, reader: Saved) -> SavedClassifier:
+    """A classifier and its classes."""
+    return describing.detail(reader, classifier_id)
+
+
+@router.patch(
+    "/{classifier_id}",
+    response_model=EditedClassifier,
+    dependencies=[JOB_HEADERS],
+    responses=ACCEPTED,
+    openapi_extra=request_body(ClassifierChange, {"name": "shapes"}),
+)
+async def change_classifier(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
+    """Rename a classifier, or move it to another backbone, base set or method."""
+    read = job_reader(request, ClassifierChange, ChangeJob, classifier_id=classifier_id)
+    return await dispatch(request, "classifier_change", owner, read=read)
+
+
+@router.delete("/{classifier_id}", status_code=204)
+def delete_classifier(classifier_id: ClassifierId, reader: Saved) -> None:
+    """Delete a classifier with all its features and images."""
+    editing.remove(reader.database, reader.owner, classifier_id)
+
+
+@router.post(
+    "/{classifier_id}/predict",
+    response_model=EpisodeResponse,
+    dependencies=[JOB_HEADERS],
+    responses=ACCEPTED,
+    openapi_extra=request_body(Asking, {"queries": [{"id": "q1", "image": RED_PNG}]}),
+)
+async def predict(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
+    """Label the queries, as /episodes would with the classifier's classes."""
+    read = job_reader(request, Asking, PredictJob, classifier_id=classifier_id)
+    return await dispatch(request, "classifier_predict", owner, read=read)
+
+
+@router.get(
+    "/{classifier_id}/report", response_model=ClassifierReport, dependencies=[JOB_HEADERS], responses=ACCEPTED
+)
+async def get_report(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
+    """Leave-one-out accuracy, confusions, suspect and duplicate examples, and where more would help."""
+    read = job_reader(request, None, ClassifierJob, classifier_id=classifier_id)
+    return await dispatch(request, "classifier_report", owner, read=read)
+
+
+@router.get("/{classifier_id}/export", response_class=StreamingResponse, responses={200: _ARCHIVE})
+def export_classifier(classifier_id: ClassifierId, reader: Saved) -> StreamingResponse:
+    """The classifier with its features and images, as one archive for /classifiers/import."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        archive.export_classifier(reader, classifier_id, file)
+    except BaseException:
+        file.close()
+        raise
+    headers = {
+        "Content-Length": str(file.seek(0, 2)),
+        "Content-Disposition": f'attachment; filename="classifier-{classifier_id}.zip"',
+    }
+    return StreamingResponse(_chunks(file), media_type=archive.MEDIA_TYPE, headers=headers)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        yield from iter(functools.partial(file.read, _CHUNK_BYTES), b"")

@@ -1,0 +1,1 @@
+"""Saved classifiers: their database, their archive, and the fitted heads that a worker keeps."""

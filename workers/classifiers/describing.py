@@ -1,0 +1,52 @@
+"""Stored values as the models that are answered."""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from workers.classifiers.reading import Reader
+from workers.classifiers.records import Class, Classifier, Example
+from workers.schemas.classifiers import (
+    ClassifierSummary,
+    EditedClassifier,
+    SavedClass,
+    SavedClassifier,
+    SavedExample,
+)
+
+
+def summary(classifier: Classifier, owner: str) -> ClassifierSummary:
+    """As `owner` sees it."""
+    return ClassifierSummary(
+        id=classifier.id,
+        name=classifier.name,
+        revision=classifier.revision,
+        backbone=classifier.setup.backbone,
+        base_set=classifier.setup.base_set,
+        space=classifier.setup.space,
+        method=classifier.setup.method,
+        class_count=classifier.class_count,
+        example_count=classifier.example_count,
+        read_only=classifier.owner != owner,
+        created_at=datetime.fromtimestamp(classifier.created_us / 10**6, UTC),
+        updated_at=datetime.fromtimestamp(classifier.updated_us / 10**6, UTC),
+    )
+
+
+def detail(reader: Reader, classifier_id: str) -> SavedClassifier:
+    classifier, classes, shots = reader.outline(classifier_id)
+    saved = [
+        SavedClass(id=entry.id, name=entry.name, description=entry.description, examples=shots[entry.id])
+        for entry in classes
+    ]
+    return SavedClassifier(**dict(summary(classifier, reader.owner)), classes=saved)
+
+
+def edited(
+    reader: Reader, classifier_id: str, warnings: Iterable[str], added: Sequence[SavedExample] = ()
+) -> EditedClassifier:
+    return EditedClassifier(**dict(detail(reader, classifier_id)), added=list(added), warnings=list(warnings))
+
+
+def saved_examples(examples: Iterable[Example], classes: Iterable[Class]) -> list[SavedExample]:
+    labels = {entry.id: entry.name for entry in classes}
+    return [SavedExample(**example._asdict(), label=labels[example.class_id]) for example in examples]
