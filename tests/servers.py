@@ -188,7 +188,8 @@ class Server(Process):
         wait_until(lambda: self.metric("fewsight_workers_ready", queue="inference") == count, "the workers")
 
     def _answers(self, client):
-        self.check_alive()
+        for process in (self, *self.workers):
+            process.check_alive()
         with suppress(httpx.TransportError):
             return client.get(self.wait_for).is_success
 

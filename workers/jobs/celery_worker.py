@@ -36,7 +36,11 @@ def run_worker(url: str, settings: Settings, queue: Queue) -> int:
     flags = mmap.mmap(-1, 2)
     child = _Child(url, settings, queue, flags)
     app = celery_app(url)
-    app.task(name=TASK, shared=False)(lambda job_id, alone: child.take(job_id, alone=alone))
+
+    def take(job_id: str, alone: bool) -> None:
+        child.take(job_id, alone=alone)
+
+    app.task(take, name=TASK, shared=False)
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours in place
     signals.worker_process_init.connect(lambda **_: child.start(), weak=False)
     signals.worker_process_shutdown.connect(lambda **_: child.drain(), weak=False)
