@@ -5,9 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from models.confidence.scorer import Scorer
+from models.confidence import familiarity, held_out, temperature
+from models.confidence.priors import DEFAULT, Priors
+from models.confidence.sets import Sets
 from models.episode import Episode
-from models.vectors import Flags, Floats, Integers, class_means, unit
+from models.heads.kernel import KernelHead
+from models.vectors import Floats, Integers
+
+BLOCK_ROWS = 256
+BISECTIONS = 16
+LOG_FACTORS = (-7.0, 7.0)
 
 
 @dataclass(frozen=True)
@@ -15,27 +22,60 @@ class Judge:
     """Everything here is estimated from the episode alone, so queries never affect each other."""
 
     episode: Episode
-    scorer: Scorer
+    head: KernelHead
+    temperature: temperature.Temperature
+    familiarity: familiarity.Familiarity
+    sets: Sets
 
     def probabilities(self, queries: Floats) -> Floats:
-        return softmax(15 * self.scorer.scores(queries), axis=-1)
-
-    def familiarity(self, queries: Floats) -> Floats:
-        means = unit(class_means(self.episode.support, self.episode.labels, self.episode.n_way))
-        return np.clip((queries @ means.T).max(-1) - 0.7, 0, 1)
-
-    def prediction_sets(self, probabilities: Floats, coverage: float) -> Flags:
-        return probabilities >= np.minimum(1 - coverage, probabilities.max(-1, keepdims=True))
+        """Calibrated probabilities (q, n_way) of unit queries (q, d)."""
+        return self.temperature(self.head.scores(queries))
 
     def nearest(self, queries: Floats, count: int) -> tuple[Integers, Floats]:
-        similarities = queries @ self.episode.support.T
-        rows = np.argsort(-similarities, axis=-1)[:, :count]
-        return rows, np.take_along_axis(similarities, rows, -1)
+        """The support rows most like each query, nearest first, and their cosines. Both are (q, count)."""
+        count = min(count, len(self.episode.labels))
+        rows = np.zeros((len(queries), count), np.int64)
+        cosines = np.zeros((len(queries), count), np.float32)
+        for start in range(0, len(queries) if count else 0, BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            similarities = queries[block] @ self.episode.support.T
+            best = np.argpartition(similarities, -count, axis=1)[:, -count:]
+            values = np.take_along_axis(similarities, best, axis=1)
+            order = np.lexsort((best, -values))
+            rows[block], cosines[block] = (np.take_along_axis(each, order, axis=1) for each in (best, values))
+        return rows, cosines.clip(-1, 1)
 
-    def examples_short(self, coverage: float) -> int:
-        return max(0, int(np.ceil(coverage / (1 - coverage) - 1e-9)) - len(self.episode.labels))
+
+def calibrate(episode: Episode, head: KernelHead, priors: Priors = DEFAULT) -> Judge:
+    """Estimate how far to trust a head that was fitted on this single episode."""
+    held = held_out.choose(episode)
+    rows = held.rows[~held.copied]
+    labels = episode.labels[rows]
+    scores = head.held_out(rows) if len(rows) else np.zeros((0, episode.n_way), np.float32)
+    scale = temperature.fit(head, held, scores, labels, priors)
+
+    testable = held.shots[labels] > 1
+    own = scale(scores[testable])[np.arange(testable.sum()), labels[testable]]
+    by_name = episode.support[rows] @ head.blend.directions.T + head.blend.bias
+    named_right = (by_name.argmax(axis=1) == labels) & head.name_used[labels]
+    sets = Sets(np.sort(own), held.shots < 2, named_right.sum() / (len(rows) + 1))
+    return Judge(episode, head, scale, familiarity.fit(episode, held, head.name_used, priors), sets)
 
 
-def calibrate(episode: Episode, scorer: Scorer) -> Judge:
-    """Estimate the confidence of a head that was fitted on this single episode."""
-    return Judge(episode, scorer)
+def recalibrate(probabilities: Floats, calibrated: Floats) -> Floats:
+    """Sharpen or flatten each row of another head's probabilities (q, n_way), keeping its order of classes.
+
+    Its best class ends up with the probability that the `calibrated` row gives that class, or as near to
+    it as the order allows. Such a head has no closed form for leaving an example out.
+    """
+    best = probabilities.argmax(axis=1)[:, None]
+    wanted = np.take_along_axis(calibrated, best, axis=1)
+    logits = np.log(np.maximum(probabilities, 1e-30))
+    logits -= logits.max(axis=1, keepdims=True)
+    low, high = (np.full_like(wanted, end) for end in LOG_FACTORS)
+    for _ in range(BISECTIONS):
+        middle = (low + high) / 2
+        too_flat = 1 / np.exp(np.exp(middle) * logits).sum(axis=1, keepdims=True) < wanted
+        low, high = np.where(too_flat, middle, low), np.where(too_flat, high, middle)
+    scaled: Floats = softmax(np.exp(high) * logits, axis=1)
+    return scaled

@@ -1,10 +1,20 @@
-"""What a classifier's own examples say about it."""
+"""What a classifier's own examples say about it, each scored as if it had been left out."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import betaincinv
 
+from models.confidence.duplicates import Duplicate, find_duplicates
 from models.confidence.judge import Judge
+from models.vectors import Floats, Integers
+
+BLOCK_ROWS = 1000
+PRIOR_MISLABELLED = 0.03
+PRIOR_ROWS = 20  # how many examples that share is worth
+NOISE_STEPS = 20
+SUSPICION = 0.5
 
 
 @dataclass(frozen=True)
@@ -18,20 +28,11 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Suspect:
-    """A support row that probably belongs to the class `suggested`."""
+    """A support row that looks like the class `suggested`, and the probability that its label is wrong."""
 
     row: int
     suggested: int
     probability: float
-
-
-@dataclass(frozen=True)
-class Duplicate:
-    """A support row that nearly equals the earlier row `original`."""
-
-    row: int
-    original: int
-    similarity: float
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,83 @@ class Report:
     needs: list[Need]
 
 
+@dataclass(frozen=True)
+class _Trials:
+    """One entry for each row that was left out."""
+
+    rows: Integers
+    labels: Integers
+    predicted: Integers
+    own: Floats  # the probability of the row's label
+
+
 def report(judge: Judge) -> Report:
-    """Examine the support set by leaving out one example at a time."""
-    shots = judge.episode.shots
-    needs = [Need(int(c), int(shots[c]), None, None, 1 / (1 + int(shots[c]))) for c in np.argsort(shots)]
-    return Report(0, None, None, [], [], [], needs)
+    trials = _leave_out(judge)
+    count, right = len(trials.rows), int((trials.predicted == trials.labels).sum())
+    cells = Counter(zip(trials.labels.tolist(), trials.predicted.tolist(), strict=True))
+    confusion = [Confusion(*cell, total) for cell, total in sorted(cells.items())]
+    return Report(
+        evaluated=count,
+        accuracy=right / count if count else None,
+        accuracy_interval=_interval(right, count) if count else None,
+        confusion=confusion,
+        mislabelled=_suspects(trials, judge.episode.n_way),
+        duplicates=find_duplicates(judge.episode),
+        needs=_needs(trials, confusion, judge.episode.shots),
+    )
+
+
+def _leave_out(judge: Judge) -> _Trials:
+    labels = judge.episode.labels
+    rows = np.flatnonzero(judge.episode.shots[labels] > 1)
+    predicted, own = np.empty_like(rows), np.empty(len(rows), np.float32)
+    for start in range(0, len(rows), BLOCK_ROWS):
+        block = slice(start, start + BLOCK_ROWS)
+        probabilities = judge.temperature(judge.head.held_out(rows[block]))
+        predicted[block] = probabilities.argmax(axis=1)
+        own[block] = probabilities[np.arange(len(probabilities)), labels[rows[block]]]
+    return _Trials(rows, labels[rows], predicted, own)
+
+
+def _interval(right: int, count: int) -> tuple[float, float]:
+    """Jeffreys' 95% interval."""
+    low, high = betaincinv(right + 0.5, count - right + 0.5, [0.025, 0.975]).tolist()
+    return min(low, right / count), max(high, right / count)
+
+
+def _suspects(trials: _Trials, n_way: int) -> list[Suspect]:
+    """Bayes' rule, with the share of labels that went to a random other class estimated by EM."""
+    if n_way == 1:
+        return []
+    own, share = trials.own.astype(np.float64), PRIOR_MISLABELLED
+    for _ in range(NOISE_STEPS):
+        by_mistake = share * (1 - own) / (n_way - 1)
+        wrong = by_mistake / (by_mistake + (1 - share) * own)
+        share = (wrong.sum() + PRIOR_ROWS * PRIOR_MISLABELLED) / (len(own) + PRIOR_ROWS)
+    flagged = np.flatnonzero((wrong > SUSPICION) & (trials.predicted != trials.labels))
+    return [
+        Suspect(int(trials.rows[at]), int(trials.predicted[at]), float(wrong[at]))
+        for at in flagged[np.argsort(-wrong[flagged], kind="stable")]
+    ]
+
+
+def _needs(trials: _Trials, confusion: list[Confusion], shots: Integers) -> list[Need]:
+    """A class's expected error, over the root of its size: examples help less the more there are."""
+    tried = np.bincount(trials.labels, minlength=len(shots))
+    errors = np.bincount(trials.labels, 1 - trials.own, minlength=len(shots))
+    priorities = (errors + 0.5) / (tried + 1) / np.sqrt(shots + 1)
+    right = {cell.label: cell.count for cell in confusion if cell.label == cell.predicted}
+    mistakes = sorted(
+        (cell for cell in confusion if cell.label != cell.predicted), key=lambda cell: cell.count
+    )
+    commonest = {cell.label: cell.predicted for cell in mistakes}
+    return [
+        Need(
+            label=label,
+            examples=int(shots[label]),
+            recall=right.get(label, 0) / int(tried[label]) if tried[label] else None,
+            confused_with=commonest.get(label),
+            priority=float(priorities[label]),
+        )
+        for label in np.argsort(-priorities, kind="stable").tolist()
+    ]

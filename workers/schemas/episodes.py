@@ -45,7 +45,7 @@ class Asking(RequestModel):
         0.05, ge=0, lt=1, description="The share of images of known classes that may be called `unknown`."
     )
     coverage: float | None = Field(
-        None, gt=0, lt=1, description="Ask for prediction sets that hold the true class this often."
+        None, gt=0, le=0.999, description="Ask for prediction sets that hold the true class this often."
     )
     nearest: int = Field(0, ge=0, le=MAX_NEAREST, description="List this many of the most similar examples.")
 
@@ -106,7 +106,7 @@ class EpisodeResponse(Taught):
     predictions: list[Prediction]
     classes: list[ClassSummary]
     calibrated: bool = Field(
-        description="False when the probabilities are a head's own, and only rank classes."
+        description="False under transduction, whose probabilities only rank the classes."
     )
     coverage: Coverage | None = Field(description="Null unless prediction sets were asked for.")
 

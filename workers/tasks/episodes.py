@@ -1,18 +1,19 @@
-"""Classes and queries to labels."""
+"""Classes and queries to labels, with how far each can be trusted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from models import pipeline
-from models.confidence.judge import Judge, calibrate
-from models.heads import kernel
+from models.confidence.judge import Judge, calibrate, recalibrate
+from models.confidence.sets import Sets, examples_needed
 from models.vectors import Floats
 from workers.engine import Vectors
 from workers.schemas.episodes import Asking, Coverage, EpisodeRequest, EpisodeResponse, Neighbour, Prediction
 from workers.schemas.items import Item, ItemError, located
-from workers.spaces import Space, resolve_space
+from workers.spaces import Space, resolve_space, some_of
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 from workers.tasks.teaching import prepare
@@ -30,17 +31,22 @@ def run(context: Context, request: EpisodeRequest) -> EpisodeResponse:
     lesson = prepare(context, request, space)
     queries = query_features(context, request, space)
     with context.stage("classify"):
-        result = pipeline.classify(lesson.episode, _readable(queries), lesson.options)
-        judge = calibrate(lesson.episode, kernel.fit(lesson.episode))
+        readable = _readable(queries)
+        fitted = pipeline.fit(lesson.episode, lesson.options, readable)
+        judge = calibrate(lesson.episode, fitted.head)
+        probabilities = None if fitted.direct else fitted.predict_proba(readable)
+        # Transduction knows more than the judge does, which would only make it look less sure than it is.
+        if probabilities is not None and not request.transductive:
+            probabilities = recalibrate(probabilities, judge.probabilities(readable))
         names = [spec.name for spec in request.classes]
         example_ids = [name for spec in request.classes for name in _ids(spec.examples)]
-        answers = answer(request, queries, judge, names, example_ids, result.probabilities)
+        answers = answer(request, queries, judge, names, example_ids, probabilities)
     return EpisodeResponse(
         predictions=answers.predictions,
-        classes=lesson.summaries(result.name_used),
-        calibrated=False,
+        classes=lesson.summaries(fitted.name_used),
+        calibrated=not request.transductive,
         coverage=answers.coverage,
-        **lesson.taught(context, result.warnings + answers.warnings),
+        **lesson.taught(context, fitted.warnings + answers.warnings),
     )
 
 
@@ -68,45 +74,71 @@ def answer(
 
     `probabilities`, one row a readable query, replace the judge's own where another head made them.
     """
-    features = _readable(queries)
-    if probabilities is None:
-        probabilities = judge.probabilities(features)
-    familiarity = judge.familiarity(features).tolist()
-    sets = None if request.coverage is None else judge.prediction_sets(probabilities, request.coverage)
-    rows, similarities = judge.nearest(features, request.nearest)
-    readable = iter(range(len(features)))
+    verdicts = _verdicts(request, _readable(queries), judge, names, example_ids, probabilities)
+    blank: dict[str, Any] = dict.fromkeys(Prediction.model_fields) | {"probabilities": {}}
     predictions = []
     for index, name in enumerate(_ids(request.queries)):
-        if index in queries.errors:
-            blank = dict.fromkeys(Prediction.model_fields)
-            error = ItemError.of(queries.errors[index])
-            predictions.append(Prediction(**blank | {"id": name, "probabilities": {}, "error": error}))
-            continue
-        at = next(readable)
-        order = np.argsort(-probabilities[at], kind="stable")
+        error = queries.errors.get(index)
+        fields = next(verdicts) if error is None else {"error": ItemError.of(error)}
+        predictions.append(Prediction(**blank | fields | {"id": name}))
+    if request.coverage is None:
+        return Answers(predictions, None, ())
+    guaranteed = judge.sets.guaranteed(request.coverage)
+    warnings = () if guaranteed else (_no_guarantee(judge.sets, request.coverage, names),)
+    return Answers(predictions, Coverage(requested=request.coverage, guaranteed=guaranteed), warnings)
+
+
+def _verdicts(
+    request: Asking,
+    features: Floats,
+    judge: Judge,
+    names: Sequence[str],
+    example_ids: Sequence[str],
+    probabilities: Floats | None,
+) -> Iterator[dict[str, Any]]:
+    """The fields of each readable query's prediction. Classes are listed best first."""
+    calibrated = judge.probabilities(features)
+    # The sets come from the judge whatever the head, since only its left-out examples vouch for them.
+    sets = None if request.coverage is None else judge.sets(calibrated, request.coverage)
+    familiarity = judge.familiarity(features).tolist()
+    nearest, cosines = judge.nearest(features, request.nearest)
+    for at, row in enumerate(calibrated if probabilities is None else probabilities):
+        order = np.argsort(-row, kind="stable")
         top = order[: request.top_k]
-        ranked = dict(zip([names[c] for c in top], probabilities[at, top].astype(float).round(8).tolist()))
-        nearest = [
-            Neighbour(id=example_ids[row], label=names[judge.episode.labels[row]], similarity=value)
-            for row, value in zip(rows[at], similarities[at].tolist(), strict=True)
-        ]
-        predictions.append(
-            Prediction(
-                id=name,
-                label=names[order[0]],
-                confidence=ranked[names[order[0]]],
-                probabilities=ranked,
-                unknown=familiarity[at] < request.false_rejection_rate,
-                familiarity=familiarity[at],
-                prediction_set=None if sets is None else [names[c] for c in order[sets[at, order]]],
-                nearest=nearest if request.nearest else None,
-                error=None,
-            )
+        ranked = dict(
+            zip(map(names.__getitem__, top.tolist()), row[top].astype(float).round(8).tolist(), strict=True)
         )
-    coverage = request.coverage and Coverage(
-        requested=request.coverage, guaranteed=not judge.examples_short(request.coverage)
+        fields = {
+            "label": names[order[0]],
+            "confidence": ranked[names[order[0]]],
+            "probabilities": ranked,
+            "unknown": familiarity[at] < request.false_rejection_rate,
+            "familiarity": familiarity[at],
+        }
+        if sets is not None:
+            sets[at, order[0]] = True
+            fields["prediction_set"] = [names[label] for label in order[sets[at, order]].tolist()]
+        if request.nearest:
+            fields["nearest"] = [
+                Neighbour(
+                    id=example_ids[example], label=names[judge.episode.labels[example]], similarity=cosine
+                )
+                for example, cosine in zip(nearest[at].tolist(), cosines[at].tolist(), strict=True)
+            ]
+        yield fields
+
+
+def _no_guarantee(sets: Sets, coverage: float, names: Sequence[str]) -> str:
+    lacks = []
+    if sets.untested.any():
+        short = [names[label] for label in np.flatnonzero(sets.untested)]
+        lacks.append(f"two distinct examples of each class (add some to {some_of(short)})")
+    if len(sets.own) < examples_needed(coverage):
+        lacks.append(f"{examples_needed(coverage):,} examples to test on (there are {len(sets.own):,})")
+    return (
+        f"The examples are too few to guarantee a coverage of {coverage:g}: that takes "
+        f"{' and '.join(lacks)}. The prediction sets rest on the estimated probabilities instead."
     )
-    return Answers(predictions, coverage or None, ())
 
 
 def _readable(queries: Vectors) -> Floats:

@@ -1,0 +1,70 @@
+"""Which examples can stand in for future queries, by being left out one at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from models.episode import Episode
+from models.vectors import Flags, Floats, Integers, spaced_rows
+
+MOST_ROWS = 1000  # a temperature and a quantile are well measured by this many
+LARGEST_SCREENED_CLASS = 128  # beyond it, one copy hardly moves a class, and the search grows as a square
+COPY_SHARE = 0.04  # of the typical distance between examples; few distinct photos come closer
+COPY_DISTANCES = (0.004, 0.02)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The support set without its copies: a left-out example whose copy stays in is no test.
+
+    Attributes:
+        members: For each class, its rows, less those that copy an earlier one.
+        rows: At most `MOST_ROWS` of the members, spread evenly over the classes.
+        copied: Which of `rows` have a copy in the support set.
+    """
+
+    members: list[Integers]
+    rows: Integers
+    copied: Flags
+
+    @property
+    def shots(self) -> Integers:
+        """The number of distinct examples of each class, (n_way,)."""
+        return np.array([len(rows) for rows in self.members])
+
+
+def class_rows(labels: Integers, n_way: int) -> list[Integers]:
+    """The support rows of each class, in their order."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=n_way))[:-1])
+
+
+def spread(support: Floats) -> float:
+    """The mean of `1 - cosine` over all pairs of the unit rows (n, d); zero without a pair."""
+    count = len(support)
+    if count < 2:
+        return 0.0
+    total = support.sum(axis=0, dtype=np.float64)
+    return max(1 - float(total @ total - count) / (count * (count - 1)), 0.0)
+
+
+def copy_similarity(support: Floats) -> float:
+    """The cosine above which two examples count as one picture. Drawings all lie close together."""
+    return 1 - float(np.clip(COPY_SHARE * spread(support), *COPY_DISTANCES))
+
+
+def choose(episode: Episode) -> HeldOut:
+    """The choice depends on the order of examples only within a class."""
+    threshold = copy_similarity(episode.support)
+    copied = np.zeros(len(episode.labels), dtype=bool)
+    members = []
+    for rows in class_rows(episode.labels, episode.n_way):
+        kept = rows
+        if 1 < len(rows) <= LARGEST_SCREENED_CLASS:
+            features = episode.support[rows]
+            same = features @ features.T > threshold
+            copied[rows] = same.sum(axis=1) > 1
+            kept = rows[same.argmax(axis=1) == np.arange(len(rows))]
+        members.append(kept)
+    distinct = np.concatenate(members)
+    chosen = distinct[spaced_rows(len(distinct), MOST_ROWS)]
+    return HeldOut(members, chosen, copied[chosen])

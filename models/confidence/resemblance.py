@@ -1,0 +1,196 @@
+"""How much an image resembles each class, on a scale that all classes share.
+
+Resemblance has two parts. The look is Fisher's transform of the image's cosine with the class mean, both
+centred on the base set; the transform gives photos and drawings about the same spread. The name is the
+image's response to the class's name. Each part is measured from the level that the class's own members
+are expected to reach, so that classes with 0, 1 and 100 examples compete fairly.
+"""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from models.confidence.held_out import HeldOut
+from models.confidence.priors import Priors
+from models.episode import Episode
+from models.stda.base_set import BaseSet
+from models.vectors import Flags, Floats, Integers, unit
+
+LOOK_SPREAD = 0.24  # within a class
+CORRELATION = 0.4  # between look and name within a class
+LARGEST_COSINE = 0.9995
+MOST_COMPARED_CLASSES = 256
+
+# How many observations each prior is worth.
+WITHIN_ROWS = 0.5
+LOOK_LEVEL_ROWS = 10.0
+NAME_LEVEL_ROWS = 2.0
+BASE_LEVEL_CLASSES = 0.3
+UNSEEN_BASE_LEVEL_CLASSES = 3.0
+
+_base_responses: WeakKeyDictionary[BaseSet, dict[bool, tuple[float, float]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One kind of evidence. A class that lacks it has zeros throughout."""
+
+    directions: Floats  # (n_way, d)
+    levels: Floats  # (n_way,) what a member is expected to reach
+    spreads: Floats  # (n_way,)
+    held_out: Floats  # (rows,) by how much each left-out example exceeds its own class's level
+
+
+@dataclass(frozen=True)
+class Resemblance:
+    """A class's own members score about zero, with about unit spread."""
+
+    centre: Floats  # (d,)
+    looks: Floats  # (n_way, d)
+    names: Floats  # (n_way, d)
+    levels: Floats  # (n_way,) infinite for a class with neither examples nor a usable name
+    spreads: Floats  # (n_way,)
+
+    def __call__(self, features: Floats) -> Floats:
+        """Score unit features (q, d) as (q, n_way)."""
+        looks = _fisher(unit(features - self.centre) @ self.looks.T)
+        scores: Floats = (looks + features @ self.names.T - self.levels) / self.spreads
+        return scores
+
+
+@dataclass(frozen=True)
+class _Classes:
+    """The class means, and for each held-out row the mean of its classmates."""
+
+    shots: Integers  # (n_way,)
+    means: Floats  # (n_way, d)
+    features: Floats  # (rows, d)
+    labels: Integers  # (rows,)
+    mates: Integers  # (rows,)
+    mate_means: Floats  # (rows, d)
+
+
+def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> tuple[Resemblance, Floats]:
+    """Also returns the scores of the held-out rows, each as if it were not an example, (rows, n_way)."""
+    classes = _classes(episode, held)
+    centre = np.zeros_like(classes.means[0]) if episode.base is None else episode.base.mean
+    look = _look(classes, centre, priors.within_share * _distance_between(episode, held))
+    name = _name(classes, episode, name_used, priors.name_weight)
+    spreads = np.sqrt(look.spreads**2 + name.spreads**2 + 2 * CORRELATION * look.spreads * name.spreads)
+    resemblance = Resemblance(
+        centre,
+        look.directions,
+        name.directions,
+        _floats(np.where(spreads > 0, look.levels + name.levels, np.inf)),
+        _floats(np.where(spreads > 0, spreads, 1)),
+    )
+    scores = resemblance(classes.features)
+    scores[np.arange(len(scores)), classes.labels] = (look.held_out + name.held_out) / spreads[classes.labels]
+    return resemblance, scores
+
+
+def _classes(episode: Episode, held: HeldOut) -> _Classes:
+    shots = held.shots
+    tested = held.rows[shots[episode.labels[held.rows]] > 1]
+    sums = np.stack([episode.support[rows].sum(axis=0) for rows in held.members])
+    features, labels = episode.support[tested], episode.labels[tested]
+    mates = shots[labels] - 1
+    means = sums / _floats(np.maximum(shots, 1)[:, None])
+    return _Classes(
+        shots, means, features, labels, mates, (sums[labels] - features) / _floats(mates[:, None])
+    )
+
+
+def _distance_between(episode: Episode, held: HeldOut) -> float:
+    """The usual `1 - cosine` from an example to the nearest example of another class."""
+    firsts = episode.support[[rows[0] for rows in held.members if len(rows)][:MOST_COMPARED_CLASSES]]
+    if len(firsts) > 1:
+        return float(1 - (firsts @ firsts.T - 2 * np.eye(len(firsts))).max(axis=1).mean())
+    return 0.5 if episode.base is None else float(1 - episode.base.mean @ episode.base.mean)
+
+
+def _look(classes: _Classes, centre: Floats, prior_within: float) -> _Part:
+    """`prior_within` stands in for the variance within a class until two examples share one."""
+    seen, labels, mates = classes.shots > 0, classes.labels, classes.mates
+    squares = ((classes.features - classes.mate_means) ** 2).sum(axis=1) * mates / (mates + 1)
+    within = (squares.sum() + WITHIN_ROWS * prior_within) / (len(squares) + WITHIN_ROWS)
+    total = 1 + centre @ centre - 2 * (classes.means @ centre).sum() / max(seen.sum(), 1)
+    noise = np.clip(within / max(total, 1e-6), 1e-3, 0.95)
+
+    def expected(shots: Integers) -> Floats:
+        """The look of a new member, if members are their class's centre plus independent noise."""
+        return _fisher((1 - noise) / np.sqrt(1 - noise + noise / np.maximum(shots, 1)))
+
+    cosines = (unit(classes.features - centre) * unit(classes.mate_means - centre)).sum(axis=1)
+    looks = _fisher(cosines) - expected(mates)
+    # A varied class gets a lower level, or it would bear all the false rejections. Two examples say
+    # nothing about that, since each is measured against the other.
+    excess = looks - looks.sum() / max(len(looks), 1)
+    counts = np.bincount(labels, minlength=len(seen))
+    sums = np.bincount(labels, excess, minlength=len(seen))
+    trust = 1 - LOOK_LEVEL_ROWS / (np.maximum(counts - 2, 0) + LOOK_LEVEL_ROWS)
+    return _Part(
+        unit(classes.means - centre) * seen[:, None],
+        _floats((expected(classes.shots) + trust * sums / np.maximum(counts, 1)) * seen),
+        _floats(LOOK_SPREAD * seen),
+        _floats(looks - trust[labels] * (sums[labels] - excess) / np.maximum(counts[labels] - 1, 1)),
+    )
+
+
+def _name(classes: _Classes, episode: Episode, name_used: Flags, weight: float) -> _Part:
+    shots, labels, base = classes.shots, classes.labels, episode.base
+    # A decoded name adds nothing to an example's look, so it serves only where there is none.
+    used = name_used & ((shots == 0) | (episode.text_slice is not None))
+    if base is None or episode.names is None or not used.any():
+        nothing = np.zeros(len(shots), np.float32)
+        return _Part(np.zeros_like(classes.means), nothing, nothing, nothing[labels])
+    directions, offsets = _directions(base, episode.names, episode.text_slice)
+    usual, spread = _base_response(base, episode.text_slice)
+    responses = (classes.means * directions).sum(axis=1)
+    measured = responses[used & (shots > 0)]
+
+    def level(own: Floats, count: Integers) -> Floats:
+        """Names differ in how strongly their images respond: shrink each towards the episode's usual."""
+        base_classes = np.where(count > 0, BASE_LEVEL_CLASSES, UNSEEN_BASE_LEVEL_CLASSES)
+        shared = (measured.sum() + base_classes * usual) / (len(measured) + base_classes)
+        return _floats((count * own + NAME_LEVEL_ROWS * shared) / (count + NAME_LEVEL_ROWS))
+
+    # The fewer the examples, the noisier the look, and the more the name counts beside it.
+    weights = _floats(weight * (1 + 1 / np.maximum(shots, 1)) * used)
+    own_levels = level((classes.mate_means * directions[labels]).sum(axis=1), classes.mates)
+    return _Part(
+        weights[:, None] * directions,
+        weights * (level(responses, shots) + offsets),
+        _floats(weights * spread),
+        weights[labels] * ((classes.features * directions[labels]).sum(axis=1) - own_levels),
+    )
+
+
+def _directions(base: BaseSet, names: Floats, text_slice: slice | None) -> tuple[Floats, Floats]:
+    """A name's response is `features @ direction - offset`."""
+    if text_slice is None:
+        decoded = unit(base.decode(names))
+        return decoded, decoded @ base.mean
+    directions = np.zeros((len(names), len(base.mean)), np.float32)
+    directions[:, text_slice] = base.centre_names(names)
+    return directions, np.zeros(len(names), np.float32)
+
+
+def _base_response(base: BaseSet, text_slice: slice | None) -> tuple[float, float]:
+    """The mean and spread of the base examples' responses to their own class's name."""
+    known, decoded = _base_responses.setdefault(base, {}), text_slice is None
+    if decoded not in known:
+        directions = unit(base.held_out_anchors) if decoded else _directions(base, base.names, text_slice)[0]
+        responses = np.einsum("nd,nd->n", base.features - decoded * base.mean, directions[base.labels])
+        known[decoded] = float(responses.mean()), max(float(responses.std()), 1e-3)
+    return known[decoded]
+
+
+def _fisher(cosines: ArrayLike) -> Floats:
+    return _floats(np.arctanh(LARGEST_COSINE * np.clip(cosines, -1, 1)))
+
+
+def _floats(values: ArrayLike) -> Floats:
+    return np.asarray(values, dtype=np.float32)

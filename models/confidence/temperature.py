@@ -1,0 +1,126 @@
+"""Calibrated probabilities from the kernel head's scores, without a validation set.
+
+If scores are a class's lead plus Gaussian noise, the right factor on them is the lead over the noise's
+variance. The noise shows without any labelled query, in the scores of the classes that an image is not. A
+prior rule turns it into a factor, and the likelihood of the left-out examples then corrects the rule.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from models.confidence.held_out import HeldOut
+from models.confidence.priors import Priors
+from models.heads.kernel import KernelHead
+from models.stda.anchors import example_clarity
+from models.vectors import Flags, Floats, Integers
+
+# The variance of the scores of wrong classes: what names leave, and what one example adds.
+NAME_NOISE, EXAMPLE_NOISE = 0.04, 0.4
+PRIOR_FREEDOM = 2
+MOST_SHARED_FREEDOM = 10  # beside a query's own scores, the support's count as no more than this many
+
+# The log of the correction to the prior rule has a Student prior: most need little, a few need much.
+CORRECTIONS = np.linspace(-2, 1.5, 29, dtype=np.float32)
+CORRECTION_SPREAD = 0.25
+CORRECTION_FREEDOM = 5
+# Some labels may be wrong, and a few of those should not blur every answer.
+MISLABELLED_SHARES = np.array([1e-4, 0.03, 0.1, 0.25])
+MISLABELLED_PRIOR = np.array([0.9, 0.05, 0.03, 0.02])
+MOST_RIVALS = 100
+
+
+@dataclass(frozen=True)
+class Temperature:
+    """Scales a query's scores by a positive factor, so it never changes which class is best."""
+
+    reachable: Flags  # (n_way,) the classes with an example or a name
+    noise: float
+    freedom: float
+    name_shares: tuple[float, float]  # of the classes with and without examples
+    repeats: float  # 0 with one example a class, towards 1 with many
+    clarity: float  # the log of how well the backbone tells the base classes apart
+    coefficients: Floats
+    correction: float = 0.0
+
+    def covariates(self, scores: Floats) -> Floats:
+        """What the prior rule knows about each row of scores (q, n_way), as (q, 6)."""
+        scores = scores[:, self.reachable]
+        count, scatter = scores.shape[1] - 1, np.zeros(len(scores), np.float32)
+        if count > 1:
+            scatter = _scatter_without(scores, scores.argmax(axis=1))
+        variance = (scatter + self.freedom * self.noise) / (max(count - 1, 0) + self.freedom)
+        columns = np.broadcast_arrays(1, np.log(variance), *self.name_shares, self.repeats, self.clarity)
+        return np.stack(columns, axis=1, dtype=np.float32)
+
+    def logits(self, scores: Floats) -> Floats:
+        factors = np.exp(self.covariates(scores) @ self.coefficients + self.correction)
+        # A class that nothing describes must stay at zero probability, however small the factor.
+        logits: Floats = np.where(self.reachable | ~self.reachable.any(), scores * factors[:, None], -1e4)
+        return logits
+
+    def __call__(self, scores: Floats) -> Floats:
+        """Turn scores (q, n_way) into probabilities."""
+        probabilities: Floats = softmax(self.logits(scores), axis=1)
+        return probabilities
+
+
+def fit(head: KernelHead, held: HeldOut, scores: Floats, labels: Integers, priors: Priors) -> Temperature:
+    """`scores` (rows, n_way) are those of left-out examples, and `labels` their classes."""
+    reachable, shots = head.blend.precision > 0, held.shots
+    count, seen = max(int(reachable.sum()), 1), shots > 0
+    expected = NAME_NOISE + EXAMPLE_NOISE * ((1 - head.name_share[seen]) ** 2 / shots[seen]).sum() / count
+    freedom, scatter = len(labels) * max(count - 2, 0), 0.0
+    if freedom:
+        scatter = _scatter_without(scores[:, reachable], np.cumsum(reachable)[labels] - 1).sum()
+    prior = Temperature(
+        reachable=reachable,
+        noise=float(scatter + PRIOR_FREEDOM * expected) / (freedom + PRIOR_FREEDOM),
+        freedom=min(freedom + PRIOR_FREEDOM, MOST_SHARED_FREEDOM),
+        name_shares=(head.name_share[seen].sum() / count, head.name_share[~seen].sum() / count),
+        repeats=(1 - 1 / shots[seen]).sum() / count,
+        clarity=np.log(example_clarity(head.problem.base) / example_clarity(None)),
+        coefficients=np.array(priors.sharpness, np.float32),
+    )
+    # A class's only example says how the other classes score, but leaves nothing of its own to be found by.
+    testable = shots[labels] > 1
+    if count == 1 or not testable.any():
+        return prior
+    return replace(prior, correction=_correction(prior.logits(scores[testable]), labels[testable], count))
+
+
+def _scatter_without(scores: Floats, columns: Integers) -> Floats:
+    """Each row's sum of squares about its mean, leaving out one column."""
+    rows = np.arange(len(scores))
+    deviations = scores - ((scores.sum(axis=1) - scores[rows, columns]) / (scores.shape[1] - 1))[:, None]
+    deviations[rows, columns] = 0
+    scatter: Floats = np.einsum("qc,qc->q", deviations, deviations)
+    return scatter
+
+
+def _correction(logits: Floats, labels: Integers, n_way: int) -> float:
+    """The posterior mean of the log of the factor that these left-out logits still need."""
+    logits = logits - logits.max(axis=1, keepdims=True)
+    own = logits[np.arange(len(labels)), labels]
+    if logits.shape[1] > MOST_RIVALS:
+        logits = np.partition(logits, -MOST_RIVALS, axis=1)[:, -MOST_RIVALS:]
+    factors = np.exp(CORRECTIONS)[:, None]
+    right = np.exp(factors * own) / np.exp(factors[..., None] * logits).sum(axis=-1)
+    shares = MISLABELLED_SHARES[:, None, None]
+    log_likelihood = np.log((1 - shares) * right + shares * (1 - right) / (n_way - 1)) @ _weights(
+        labels, n_way
+    )
+    log_prior = (
+        -(CORRECTION_FREEDOM + 1) / 2 * np.log1p((CORRECTIONS / CORRECTION_SPREAD) ** 2 / CORRECTION_FREEDOM)
+    )
+    evidence = logsumexp(log_likelihood + np.log(MISLABELLED_PRIOR)[:, None], axis=0)
+    return float(softmax(evidence + log_prior) @ CORRECTIONS)
+
+
+def _weights(labels: Integers, n_way: int) -> Floats:
+    """Classes count equally, as they do in the head, and the fewer of them take part, the less."""
+    counts = np.bincount(labels)
+    present = counts[counts > 0]
+    weights: Floats = (len(present) ** 2 / (1 / present).sum() / n_way / counts[labels]).astype(np.float32)
+    return weights
