@@ -1,0 +1,75 @@
+"""`fewsight classifier`, run in this process, on the home folder of a running server."""
+
+import json
+import os
+
+import pytest
+from typer.testing import CliRunner
+
+from models.errors import Conflict, FewsightError, InvalidInput, NotFound
+from service.cli.classifiers import app
+from tests.photos import QUERIES, QUERY_LABELS, SUPPORT, item, labels, problem
+from tests.servers import environment
+
+
+def run(home, *arguments):
+    variables = {name: None for name in os.environ if name.startswith("FEWSIGHT_")} | environment(home)
+    result = CliRunner().invoke(app, list(map(str, arguments)), env=variables, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for name, data in SUPPORT.items():
+        (tmp_path / "support" / name).mkdir(parents=True)
+        (tmp_path / "support" / name / "1.jpg").write_bytes(data)
+    (tmp_path / "queries").mkdir()
+    for index, data in enumerate(QUERIES):
+        (tmp_path / "queries" / f"{index}.jpg").write_bytes(data)
+    return tmp_path
+
+
+def test_the_commands_save_export_import_predict_and_delete(photos):
+    home, archive = photos / "home", photos / "photos.zip"
+    first = run(home, "save", "photos", photos / "support", "--method", "none").strip()
+    with pytest.raises(Conflict, match="already a classifier 'photos'"):
+        run(home, "save", "photos", photos / "support")
+    run(home, "export", "photos", archive)
+    with pytest.raises(Conflict, match="--force"):
+        run(home, "export", "photos", archive)
+    with pytest.raises(InvalidInput, match="cannot be written"):
+        run(home, "export", "photos", archive / "inside.zip")
+
+    second = run(home, "import", archive).strip()
+    assert [line.split() for line in run(home, "list").splitlines()[1:]] == [
+        [classifier_id, "photos", "3", "3", "dinov2-small"] for classifier_id in (second, first)
+    ]
+    with pytest.raises(Conflict, match="Give an id"):
+        run(home, "delete", "photos")
+    run(home, "delete", first)
+    with pytest.raises(NotFound, match="classifier list"):
+        run(home, "predict", first, photos / "queries")
+    answer = json.loads(run(home, "predict", "photos", photos / "queries", "--format", "json"))
+    assert [prediction["label"] for prediction in answer["predictions"]] == QUERY_LABELS
+    assert len(json.loads(run(home, "report", "photos"))["needs"]) == 3
+
+
+def test_an_unreadable_example_is_named_and_nothing_is_saved(photos):
+    (photos / "support" / "flower" / "2.jpg").write_bytes(b"not an image")
+    with pytest.raises(FewsightError, match=r"flower/2\.jpg"):
+        run(photos / "home", "save", "photos", photos / "support", "--method", "none")
+    assert json.loads(run(photos / "home", "list", "--json"))["classifiers"] == []
+
+
+def test_a_key_uses_what_the_commands_save_and_sees_their_changes_at_once(server, api, photos):
+    url = "/classifiers/" + run(server.home, "save", "shared", photos / "support", "--method", "none").strip()
+    asking = {"queries": [item(data) for data in QUERIES]}
+    assert labels(api.post(f"{url}/predict", json=asking)) == QUERY_LABELS
+    assert api.get(url).json()["read_only"]
+    problem(api.delete(url), 409, "read_only")
+    problem(api.post(f"{url}/classes", json={"classes": [{"name": "cat"}]}), 409, "read_only")
+    run(server.home, "change", "shared", "--name", "renamed", "--backbone", "siglip2-base")
+    assert api.post(f"{url}/predict", json=asking).json()["backbone"] == "siglip2-base"
+    run(server.home, "delete", "renamed")
+    problem(api.post(f"{url}/predict", json=asking), 404, "unknown_classifier")
