@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from models.episode import Episode
+from models.heads.updating import EXACT_ROWS
 from models.vectors import Flags, Floats, Integers, spaced_rows
 
 MOST_ROWS = 1000  # a temperature and a quantile are well measured by this many
+MOST_SLOW_ROWS = 400  # where the head is solved locally, and each row costs a solve of its own
 LARGEST_SCREENED_CLASS = 128  # beyond it, one copy hardly moves a class, and the search grows as a square
 COPY_SHARE = 0.04  # of the typical distance between examples; few distinct photos come closer
 COPY_DISTANCES = (0.004, 0.02)
@@ -66,5 +68,6 @@ def choose(episode: Episode) -> HeldOut:
             kept = rows[same.argmax(axis=1) == np.arange(len(rows))]
         members.append(kept)
     distinct = np.concatenate(members)
-    chosen = distinct[spaced_rows(len(distinct), MOST_ROWS)]
+    most = MOST_ROWS if len(episode.labels) <= EXACT_ROWS else MOST_SLOW_ROWS
+    chosen = distinct[spaced_rows(len(distinct), most)]
     return HeldOut(members, chosen, copied[chosen])

@@ -15,9 +15,9 @@ class Priors:
         within_share: The variance within a class, as a share of the distance to the nearest other class.
     """
 
-    sharpness: tuple[float, ...] = (0.24, -0.4, 0.79, 0.5, 0.3, 1.0)
-    name_weight: float = 2.0
-    within_share: float = 0.8
+    sharpness: tuple[float, ...] = (0.51, -0.34, 0.54, 0.19, 0.42, 1.0, 0.3)
+    name_weight: float = 1.5
+    within_share: float = 0.85
 
 
 DEFAULT = Priors()

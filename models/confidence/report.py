@@ -1,6 +1,7 @@
 """What a classifier's own examples say about it, each scored as if it had been left out."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +11,11 @@ from models.confidence.duplicates import Duplicate, find_duplicates
 from models.confidence.judge import Judge
 from models.vectors import Floats, Integers
 
-BLOCK_ROWS = 1000
+BLOCK_ROWS = 500
 PRIOR_MISLABELLED = 0.03
 PRIOR_ROWS = 20  # how many examples that share is worth
 NOISE_STEPS = 20
-SUSPICION = 0.5
+SUSPICION = 0.15  # a look at a good example costs less than a wrong label that stays
 
 
 @dataclass(frozen=True)
@@ -69,8 +70,8 @@ class _Trials:
     own: Floats  # the probability of the row's label
 
 
-def report(judge: Judge) -> Report:
-    trials = _leave_out(judge)
+def report(judge: Judge, progress: Callable[[int, int], None] = lambda done, total: None) -> Report:
+    trials = _leave_out(judge, progress)
     count, right = len(trials.rows), int((trials.predicted == trials.labels).sum())
     cells = Counter(zip(trials.labels.tolist(), trials.predicted.tolist(), strict=True))
     confusion = [Confusion(*cell, total) for cell, total in sorted(cells.items())]
@@ -85,11 +86,12 @@ def report(judge: Judge) -> Report:
     )
 
 
-def _leave_out(judge: Judge) -> _Trials:
+def _leave_out(judge: Judge, progress: Callable[[int, int], None]) -> _Trials:
     labels = judge.episode.labels
     rows = np.flatnonzero(judge.episode.shots[labels] > 1)
     predicted, own = np.empty_like(rows), np.empty(len(rows), np.float32)
     for start in range(0, len(rows), BLOCK_ROWS):
+        progress(start, len(rows))
         block = slice(start, start + BLOCK_ROWS)
         probabilities = judge.temperature(judge.head.held_out(rows[block]))
         predicted[block] = probabilities.argmax(axis=1)

@@ -7,6 +7,9 @@ import numpy as np
 
 from models.vectors import Flags, Floats
 
+# The share of queries that use their allowance, for each that the names alone get wrong, and at the least.
+HARD_PER_ERROR, LEAST_HARD = 1.25, 0.2
+
 
 @dataclass(frozen=True)
 class Sets:
@@ -42,7 +45,8 @@ class Sets:
         Coverage is a promise about the average query. Easy queries use none of their allowance, so the
         more of them there are, the more the others may leave out.
         """
-        allowance = (1 - coverage) * (1 + self.name_accuracy**2)
+        hard = np.clip(HARD_PER_ERROR * (1 - self.name_accuracy), LEAST_HARD, 1)
+        allowance = (1 - coverage) / hard
         ascending = np.sort(probabilities, axis=1)
         dropped = (ascending[:, :-1].cumsum(axis=1) <= allowance).sum(axis=1, keepdims=True)
         return np.take_along_axis(ascending, dropped, axis=1)

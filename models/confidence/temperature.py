@@ -10,16 +10,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from models.confidence.held_out import HeldOut
+from models.confidence.held_out import HeldOut, spread
 from models.confidence.priors import Priors
 from models.heads.kernel import KernelHead
 from models.stda.anchors import example_clarity
+from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, Integers
 
 # The variance of the scores of wrong classes: what names leave, and what one example adds.
 NAME_NOISE, EXAMPLE_NOISE = 0.04, 0.4
 PRIOR_FREEDOM = 2
 MOST_SHARED_FREEDOM = 10  # beside a query's own scores, the support's count as no more than this many
+VARIETIES = (0.2, 1.1)  # the range that the prior rule was fitted on
 
 # The log of the correction to the prior rule has a Student prior: most need little, a few need much.
 CORRECTIONS = np.linspace(-2, 1.5, 29, dtype=np.float32)
@@ -41,17 +43,20 @@ class Temperature:
     name_shares: tuple[float, float]  # of the classes with and without examples
     repeats: float  # 0 with one example a class, towards 1 with many
     clarity: float  # the log of how well the backbone tells the base classes apart
+    variety: float  # the log of how much the examples differ, beside the base set's
     coefficients: Floats
     correction: float = 0.0
 
     def covariates(self, scores: Floats) -> Floats:
-        """What the prior rule knows about each row of scores (q, n_way), as (q, 6)."""
+        """What the prior rule knows about each row of scores (q, n_way), as (q, 7)."""
         scores = scores[:, self.reachable]
         count, scatter = scores.shape[1] - 1, np.zeros(len(scores), np.float32)
         if count > 1:
             scatter = _scatter_without(scores, scores.argmax(axis=1))
         variance = (scatter + self.freedom * self.noise) / (max(count - 1, 0) + self.freedom)
-        columns = np.broadcast_arrays(1, np.log(variance), *self.name_shares, self.repeats, self.clarity)
+        columns = np.broadcast_arrays(
+            1, np.log(variance), *self.name_shares, self.repeats, self.clarity, self.variety
+        )
         return np.stack(columns, axis=1, dtype=np.float32)
 
     def logits(self, scores: Floats) -> Floats:
@@ -81,6 +86,7 @@ def fit(head: KernelHead, held: HeldOut, scores: Floats, labels: Integers, prior
         name_shares=(head.name_share[seen].sum() / count, head.name_share[~seen].sum() / count),
         repeats=(1 - 1 / shots[seen]).sum() / count,
         clarity=np.log(example_clarity(head.problem.base) / example_clarity(None)),
+        variety=_variety(head.problem.support, head.problem.base),
         coefficients=np.array(priors.sharpness, np.float32),
     )
     # A class's only example says how the other classes score, but leaves nothing of its own to be found by.
@@ -88,6 +94,14 @@ def fit(head: KernelHead, held: HeldOut, scores: Floats, labels: Integers, prior
     if count == 1 or not testable.any():
         return prior
     return replace(prior, correction=_correction(prior.logits(scores[testable]), labels[testable], count))
+
+
+def _variety(support: Floats, base: BaseSet | None) -> float:
+    """Classes that all look alike are harder to tell apart than their scores suggest."""
+    if base is None or len(support) < 2:
+        return 0.0
+    ratio = spread(support) / max(1 - float(base.mean @ base.mean), 1e-6)
+    return float(np.log(np.clip(ratio, *VARIETIES)))
 
 
 def _scatter_without(scores: Floats, columns: Integers) -> Floats:

@@ -16,8 +16,8 @@ from workers.tasks.context import Context
 
 def run(context: Context, request: ClassifierJob) -> ClassifierReport:
     fitted = load(context, request.classifier_id)
-    with context.stage("report"):
-        found = report(fitted.judge)
+    with context.stage("report") as progress:
+        found = report(fitted.judge, progress)
     names = [entry.name for entry in fitted.snapshot.classes]
     examples = saved_examples(fitted.snapshot.examples, fitted.snapshot.classes)
     return ClassifierReport(
