@@ -44,7 +44,7 @@ def fetch(repository: str, filename: str, *, revision: str, local_models: Path |
 
 
 def _bar_for(repository: str) -> type[tqdm]:
-    """The hub's progress bar, which also counts for `download_status` when there is no terminal to draw on."""
+    """The hub's progress bar, which also counts for `download_status` when there is no terminal."""
 
     class Bar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from models.errors import FewsightError
-from service.cli import base_set
+from service.cli import base_set, classifiers
 from service.cli.classify import classify
 from service.cli.evaluate import evaluate
 from service.cli.sample import sample
@@ -23,6 +23,7 @@ app = typer.Typer(
 for command in (serve, worker, classify, evaluate, pretrain, meta_train, sample):
     app.command()(command)
 app.add_typer(base_set.app, name="base-set")
+app.add_typer(classifiers.app, name="classifier")
 
 
 def main() -> None:
