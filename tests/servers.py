@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 BIN = Path(sys.executable).parent
 KEY, OTHER_KEY = "first-test-key", "second-test-key"
-MODES = [mode] if (mode := os.environ.get("FEWSIGHT_TEST_MODE")) else ["embedded"]
+MODES = [mode] if (mode := os.environ.get("FEWSIGHT_TEST_MODE")) else ["embedded", "distributed"]
 
 
 def free_port():

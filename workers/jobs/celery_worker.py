@@ -13,6 +13,7 @@ import time
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 
+from billiard.util import get_logger
 from celery import signals
 
 from models.errors import FewsightError, Unavailable
@@ -28,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 # After SIGTERM: how long running jobs may go on before they are handed back. Training has its checkpoints.
 _DRAIN_S: dict[Queue, int] = {"inference": 30, "training": 0}
+_STUCK_S = 600  # a thread cannot be killed, so one that hangs in a driver costs the process
 _STOPPING, _FAILED = 0, 1  # places in the memory that parent and child share
 
 
@@ -41,6 +43,7 @@ def run_worker(url: str, settings: Settings, queue: Queue) -> int:
         child.take(job_id, alone=alone)
 
     app.task(take, name=TASK, shared=False)
+    get_logger().propagate = True  # the pool's own log, which reports a child's death
     signals.setup_logging.connect(lambda **_: None, weak=False)  # so that Celery leaves ours in place
     signals.worker_process_init.connect(lambda **_: child.start(), weak=False)
     signals.worker_process_shutdown.connect(lambda **_: child.drain(), weak=False)
@@ -109,6 +112,11 @@ class _Child:
 
         def beat() -> None:
             while True:
+                if worker.overdue_s() > _STUCK_S:
+                    logger.error(
+                        "A job has ignored its end for %d seconds. Replacing this process.", _STUCK_S
+                    )
+                    os._exit(1)
                 status = worker.status()
                 if self._stopping.is_set():
                     status.not_ready = Failure.of(Unavailable("The worker is stopping.", code="no_worker"))

@@ -10,7 +10,7 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from workers.jobs.records import QUEUES, Job, Queue, WorkerStatus
+from workers.jobs.records import MAX_ATTEMPTS, QUEUES, Job, Queue, WorkerStatus
 from workers.jobs.redis_store import PREFIX, TIMEOUT_S, RedisStore, reaching_redis, unreachable
 from workers.settings import Settings
 
@@ -34,6 +34,7 @@ def celery_app(url: str, pool_size: int = 10) -> Celery:
             "max_retries": 0,
         },
         broker_use_ssl={"ssl_cert_reqs": "required"} if url.startswith("rediss:") else False,
+        worker_cancel_long_running_tasks_on_connection_loss=True,  # moot with early acks, but warns if unset
         worker_disable_prefetch=True,
         worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
@@ -88,14 +89,11 @@ class CeleryRunner:
         self._presence = Presence(self.store)
 
     def send(self, job: Job) -> None:
+        # A job's last try runs alone. So the input that kills workers fails, and those beside it do not.
+        alone = job.attempts == MAX_ATTEMPTS[job.queue] - 1
         try:
-            # A job that may have killed a worker runs alone, so that a second death takes no other with it.
             self._app.send_task(
-                TASK,
-                (job.id, job.attempts > 0),
-                task_id=job.id,
-                queue=broker_queue(job.queue),
-                ignore_result=True,
+                TASK, (job.id, alone), task_id=job.id, queue=broker_queue(job.queue), ignore_result=True
             )
         except (KombuError, RedisError, OSError) as error:
             raise unreachable(error) from None

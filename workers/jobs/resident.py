@@ -27,7 +27,7 @@ class Resident:
         self._fault: Failure | None = None
         cache = shared_cache(settings) or MemoryCache(settings.cache_mb * 2**20)
         self._engine = Engine(settings, CountedCache(cache, metrics))
-        self._engine._batcher.on_batch = metrics.batch_size.observe
+        self._engine.batcher.on_batch = metrics.batch_size.observe
 
     @property
     def not_ready(self) -> Failure | None:

@@ -66,6 +66,11 @@ class Worker:
             finally:
                 del self._attempts[claim]
 
+    def overdue_s(self) -> float:
+        """The longest that a task has run on since its job was last known to be wanted."""
+        unwanted = (each for each in list(self._attempts.values()) if each.unwanted.is_set())
+        return max((time.monotonic() - each.renewed_at for each in unwanted), default=0)
+
     def stop(self) -> None:
         """Take no more jobs, and have each running one handed back at its next report."""
         self._stopping.set()
@@ -119,5 +124,7 @@ class Worker:
 
     def _renew(self, claim: str, attempt: Attempt) -> None:
         job = self._store.update(attempt.job.id, lambda job: job.renewed(claim, attempt.progress))
-        if job is None or not job.held_by(claim):
+        if job and job.held_by(claim):
+            attempt.renewed_at = time.monotonic()
+        else:
             attempt.unwanted.set()
