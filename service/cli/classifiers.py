@@ -18,6 +18,9 @@ app = typer.Typer(
 )
 
 Which = Annotated[str, typer.Argument(metavar="CLASSIFIER", help="Its name or id.")]
+SupportDir = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="A folder for each class; it may be empty.")
+]
 Backbone = Annotated[str | None, typer.Option(help="A name from GET /backbones.")]
 BaseSet = Annotated[str | None, typer.Option(help="A name from GET /base-sets.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -26,9 +29,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 @app.command()
 def save(
     name: str,
-    support_dir: Annotated[
-        Path, typer.Argument(exists=True, file_okay=False, help="A folder for each class; it may be empty.")
-    ],
+    support_dir: SupportDir,
     backbone: Backbone = None,
     base_set: BaseSet = None,
     method: Literal["stda", "none"] = "stda",
@@ -49,6 +50,49 @@ def save(
         from workers.tasks.classifiers import create
 
         _print_saved(create.run(context, request))
+
+
+@app.command()
+def add(classifier: Which, support_dir: SupportDir) -> None:
+    """Add the classes and images of a folder of class folders. Images that their class has are skipped."""
+    from service.cli.console import local_context
+    from service.cli.predictions import folder_classes
+    from workers.classifiers.records import name_key
+    from workers.schemas.classifiers import AddJob, NewClasses
+    from workers.uploads import FileImages
+
+    saved, images = _reader().snapshot(_find(classifier)), FileImages()
+    names = {entry.id: name_key(entry.name) for entry in saved.classes}
+    held = {(names[example.class_id], example.sha256) for example in saved.examples}
+    classes = folder_classes(support_dir, images)
+    for spec in classes:
+        spec.examples = [item for item in spec.examples if (name_key(spec.name), item.sha256) not in held]
+    job = AddJob(classifier_id=saved.classifier.id, body=NewClasses(classes=classes), merge=True)
+    with local_context(images) as context:
+        from workers.tasks.classifiers.add import run
+
+        _print_saved(run(context, job))
+
+
+@app.command()
+def remove(
+    classifier: Which,
+    classes: Annotated[list[str] | None, typer.Option("--class", help="A class's name or id.")] = None,
+    examples: Annotated[list[str] | None, typer.Option("--example", help="An id, as in `report`.")] = None,
+) -> None:
+    """Remove classes or examples, with their images. Each option can be repeated."""
+    from workers.classifiers.describing import edited
+    from workers.classifiers.editing import editing
+
+    if not classes and not examples:
+        raise InvalidInput("Name what to remove with --class or --example. `delete` removes a classifier.")
+    reader, classifier_id = _reader(), _find(classifier)
+    with editing(reader.database, reader.owner, classifier_id) as edit:
+        for example_id in dict.fromkeys(examples or ()):
+            edit.remove_example(example_id)
+        for reference in dict.fromkeys(classes or ()):
+            edit.remove_class(reference)
+    _print_saved(edited(reader, classifier_id, ()))
 
 
 @app.command("list")
@@ -177,10 +221,10 @@ def import_archive(
 @app.command()
 def delete(classifier: Which) -> None:
     """Delete a classifier with all its features and images."""
-    from workers.classifiers.editing import remove
+    from workers.classifiers import editing
 
     reader = _reader()
-    remove(reader.database, reader.owner, _find(classifier))
+    editing.remove(reader.database, reader.owner, _find(classifier))
 
 
 def _reader() -> "Reader":

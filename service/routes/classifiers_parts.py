@@ -1,10 +1,12 @@
 """/classifiers/{id}/classes and /examples."""
 
+from contextlib import closing
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from service.access import Owner
+from service.bodies import read_body
 from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
 from service.routes.classifiers import After, ClassifierId, Limit, Saved, job_reader
 from service.spec import BLUE_PNG, RED_PNG, request_body
@@ -23,6 +25,7 @@ from workers.schemas.classifiers import (
     NewExamples,
     SavedExample,
 )
+from workers.uploads import Upload
 
 router = APIRouter(prefix="/classifiers/{classifier_id}", tags=["Classifiers"])
 
@@ -96,9 +99,17 @@ def list_examples(
     return ExamplePage(examples=saved_examples(page.examples, page.classes), next=mark)
 
 
-@router.patch("/examples/{example_id}")
+async def _example_change(request: Request) -> ExampleChange:
+    with closing(Upload()) as upload:
+        return await read_body(request, ExampleChange, upload)
+
+
+@router.patch("/examples/{example_id}", openapi_extra=request_body(ExampleChange, {"label": "blue square"}))
 def change_example(
-    classifier_id: ClassifierId, example_id: ExampleId, change: ExampleChange, reader: Saved
+    classifier_id: ClassifierId,
+    example_id: ExampleId,
+    reader: Saved,
+    change: Annotated[ExampleChange, Depends(_example_change)],
 ) -> SavedExample:
     """Move an example to another class, or rename it."""
     with editing(reader.database, reader.owner, classifier_id) as edit:

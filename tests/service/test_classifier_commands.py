@@ -55,6 +55,26 @@ def test_the_commands_save_export_import_predict_and_delete(photos):
     assert len(json.loads(run(home, "report", "photos"))["needs"]) == 3
 
 
+def test_add_takes_only_what_is_new_and_remove_is_all_or_nothing(photos):
+    def counts():
+        (saved,) = json.loads(run(home, "list", "--json"))["classifiers"]
+        return saved["class_count"], saved["example_count"]
+
+    home, support = photos / "home", photos / "support"
+    run(home, "save", "photos", support, "--method", "none")
+    (support / "flower" / "2.jpg").write_bytes(QUERIES[0])
+    (support / "copy").mkdir()
+    (support / "copy" / "1.jpg").write_bytes(QUERIES[0])
+    for _ in range(2):
+        run(home, "add", "photos", support)
+        assert counts() == (4, 5)
+    (duplicate,) = json.loads(run(home, "report", "photos"))["duplicates"]
+    with pytest.raises(NotFound, match="no class 'typo'"):
+        run(home, "remove", "photos", "--class", "person", "--class", "typo")
+    run(home, "remove", "photos", "--class", "person", "--example", duplicate["example"]["id"])
+    assert counts() == (3, 3)
+
+
 def test_an_unreadable_example_is_named_and_nothing_is_saved(photos):
     (photos / "support" / "flower" / "2.jpg").write_bytes(b"not an image")
     with pytest.raises(FewsightError, match=r"flower/2\.jpg"):

@@ -46,7 +46,7 @@ classes = Table(
     Column("position", BigInteger, nullable=False),
     Column("name", Text, nullable=False),
     Column("description", Text),
-    Column("semantic", JSON),
+    Column("semantic", JSON(none_as_null=True)),
     Index("classes_in_order", "classifier_id", "position", unique=True),
 )
 

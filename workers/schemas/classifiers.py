@@ -135,6 +135,7 @@ class AddJob(ClassifierJob):
     """New classes, or new examples for the class that `class_ref` names."""
 
     class_ref: str | None = None
+    merge: bool = False  # a class that exists takes the examples, where otherwise the edit would be refused
     body: NewClasses | NewExamples
 
 

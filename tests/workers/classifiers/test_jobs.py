@@ -81,13 +81,16 @@ def test_edits_of_a_large_classifier_update_its_fit_and_equal_a_fresh_one(contex
 
 
 def test_fits_are_kept_between_requests_and_dropped_past_the_budget(context, monkeypatch):
-    first, second, third = (new(context, vectors(1, 0)) for _ in range(3))
+    first, second = (new(context, vectors(1, 0)) for _ in range(2))
     kept = fitted.load(context, first)
     fitted.load(context, second)
     assert fitted.load(context, first) is kept
-    monkeypatch.setattr(fitted, "KEPT_BYTES", 0)
-    fitted.load(context, third)
-    assert list(fitted._slots) == [third]
+    small = context.engine.settings.model_copy(update={"classifier_cache_mb": 1})
+    monkeypatch.setattr(context.engine, "settings", small)
+    for _ in range(4):
+        fitted.load(context, new(context, vectors(1, 0)))
+    assert len(fitted._slots) == 4
+    assert fitted.load(context, first) is not kept
 
 
 def test_a_job_that_runs_twice_saves_once(context):

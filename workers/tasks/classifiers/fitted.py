@@ -19,8 +19,7 @@ from workers.spaces import ClassNames, Space, name_vectors
 from workers.tasks.classifiers.intake import reader_for, space_of
 from workers.tasks.context import Context
 
-KEPT_BYTES = 2**30  # beyond the classifier in use
-_LEAST_BYTES = 2**20
+_LEAST_BYTES = 2**18
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def load(context: Context, classifier_id: str) -> Fitted:
             return slot.fitted
         with context.stage("fit"):
             fitted = slot.fitted = until_fresh(lambda: _fit(context, reader, classifier_id, slot))
-    _evict()
+    _evict(context.engine.settings.classifier_cache_mb * 2**20)
     return fitted
 
 
@@ -130,8 +129,9 @@ def _support(reader: Reader, snapshot: Snapshot, kept: Fitted | None) -> Floats:
     return support
 
 
-def _evict() -> None:
+def _evict(max_bytes: int) -> None:
+    """The classifier that was used last stays, whatever its size."""
     with _slots_lock:
         total = sum(slot.size_bytes for slot in list(_slots.values())[:-1])
-        while total > KEPT_BYTES:
+        while total > max_bytes:
             total -= _slots.popitem(last=False)[1].size_bytes

@@ -19,6 +19,8 @@ from workers.tasks.context import Context
 from workers.tasks.features import item_features
 from workers.uploads import digest_of
 
+_CURE = "Setting its `backbone` (PATCH, or `fewsight classifier change`) embeds its images again."
+
 
 @dataclass(frozen=True)
 class Intake:
@@ -47,17 +49,17 @@ def setup_of(space: Space, base_set: str | None, method: SavedMethod) -> Setup:
 def space_of(context: Context, classifier: Classifier) -> Space:
     """By the names that its owner sees. Refuses a space other than the one its features are in."""
     setup = classifier.setup
-    cure = "Set its `backbone` (PATCH, or `fewsight classifier change`), which embeds its images again."
     try:
         space = resolve_space(context.engine, str(classifier.owner), setup.backbone, setup.base_set)
     except InvalidInput as error:
         raise Conflict(
-            f"Classifier {classifier.name!r} cannot be used as it was saved. {error.detail}", code=error.code
+            f"Classifier {classifier.name!r} cannot be used as it was saved. {error.detail} {_CURE}",
+            code=error.code,
         ) from None
     if (space.name, space.dim) != (setup.space, setup.dim):
         raise Conflict(
             f"Classifier {classifier.name!r} holds features of the space {setup.space}, but this server now "
-            f"makes {space.name}. {cure}",
+            f"makes {space.name}. {_CURE}",
             code="space_mismatch",
         )
     return space
