@@ -50,6 +50,7 @@ class Settings(BaseSettings):
     precision: Literal["auto", "bf16", "fp32"] = "auto"
 
     cache_mb: PositiveInt = 256
+    classifier_cache_mb: PositiveInt = 1024
     disk_cache_mb: PositiveInt = 4096
     max_pending: PositiveInt = 128
     worker_jobs: PositiveInt = 16
