@@ -5,7 +5,6 @@ class scores 1 on average, whatever its number of examples, and are then average
 docs/method.md has the formulas and the measurements behind the constants.
 """
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,24 +12,18 @@ from scipy.special import softmax
 
 from models.episode import Episode
 from models.heads import ridge, updating
+from models.heads.balance import weigh_examples
 from models.stda.anchors import Anchors, example_clarity, find_anchors
 from models.stda.name_weight import NameEvidence, weigh_names
 from models.vectors import Flags, Floats, Integers, class_means, one_hot
 
-# The ridge, as a share of the support's variance under the kernel.
-RIDGE = 0.5
-LEAST_VARIANCE = 0.02
-# Regression on n examples gives a new image of their class about n / (n + HALF_SHOTS) of its target.
-HALF_SHOTS = 13.0
-# The part of HALF_SHOTS that is due to the ridge. The rest is variation within the class.
-RIDGE_SHARE = 0.32
-# A class with more than this many times the others' examples has its ridge raised in proportion.
-DOMINANCE = 2.0
 # Nearest-mean scoring charges a prototype half its squared length. These are its two terms that involve the
 # name: the agreement of name and examples, and the length of a decoded anchor.
-AGREEMENT_COST, LENGTH_COST = 0.1, 0.3
+AGREEMENT_COST, LENGTH_COST = 0.11, 0.38
 # Log probabilities are this times the square of the backbone's `example_clarity` times a fully precise score.
 TEMPERATURE = 2.4
+# How far a class without examples is compared with the rest by names alone.
+LIKE_FOR_LIKE = 0.8
 _UNREACHABLE = -100.0
 
 
@@ -43,6 +36,8 @@ class Blend:
         name_share: How much of each class's score rests on its name, from 0 to 1.
         slack: How the amount by which a query's scores miss a sum of 1 is shared among the classes.
         precision: How much each class's name and examples tell together, from 0 to 1.
+        trust: Whether each name fits its examples, from 0 to 1.
+        seen: Which classes have examples, (n_way,).
     """
 
     directions: Floats
@@ -50,15 +45,34 @@ class Blend:
     name_share: Floats
     slack: Floats
     precision: Floats
+    trust: Floats
+    seen: Flags
 
     def scores(self, features: Floats, regressed: Floats) -> Floats:
         """Combine wire features (..., q, d) with the regression's values there (..., q, n_way)."""
-        scores = regressed + features @ self.directions.mT + self.bias[..., None, :]
+        named = features @ self.directions.mT + self.bias[..., None, :]
+        scores = regressed + named
         scores += self.slack[..., None, :] * (1 - scores.sum(axis=-1, keepdims=True))
         # A noisy score moves towards the undecided 1/2, or its class would win queries by chance.
         precision = self.precision[..., None, :]
         steadiness = np.sqrt(precision / np.maximum(precision.max(axis=-1, keepdims=True), 1e-9))
-        return np.where(precision > 0, 0.5 + (scores - 0.5) * steadiness, np.float32(_UNREACHABLE))
+        scores = 0.5 + (scores - 0.5) * steadiness
+        if self.seen.any() and not self.seen.all():
+            scores[..., ~self.seen] = self._without_examples(scores, named)
+        return np.where(precision > 0, scores, np.float32(_UNREACHABLE))
+
+    def _without_examples(self, scores: Floats, named: Floats) -> Floats:
+        """Scores of the classes that have only a name, by how far it leads the other classes' names.
+
+        A class with examples also scores high on its unseen relatives, which could never answer in kind.
+        """
+        by_name = named / np.maximum(self.name_share[..., None, :], 1e-9)
+        trust = self.trust[..., None, :]
+        rivals = (trust * by_name + (1 - trust) * scores)[..., self.seen]
+        head_start = scores[..., self.seen].max(axis=-1, keepdims=True) - rivals.max(axis=-1, keepdims=True)
+        own = scores[..., ~self.seen]
+        lifted: Floats = own + LIKE_FOR_LIKE * (by_name[..., ~self.seen] + head_start - own)
+        return lifted
 
 
 @dataclass(frozen=True)
@@ -68,8 +82,7 @@ class KernelHead:
     problem: ridge.Problem
     solution: ridge.Solution
     blend: Blend
-    # For each class, by how much its regressed score must grow to make up for one example fewer.
-    shortfall: Floats
+    shortfall: Floats  # see `Balance`
 
     @property
     def name_share(self) -> Floats:
@@ -105,44 +118,34 @@ class KernelHead:
 
 def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
     """Fit the head. A class with neither examples nor a name is never predicted."""
-    anchors, labels = find_anchors(episode), episode.labels
-    means = class_means(episode.support, labels, episode.n_way)
+    anchors, means = find_anchors(episode), class_means(episode.support, episode.labels, episode.n_way)
     evidence = weigh_names(anchors, means, episode.shots, example_clarity(episode.base))
+    balance = weigh_examples(episode, means)
+    reach, blend = balance.reach, _blend(anchors, evidence, balance.reach, episode.shots > 0)
 
-    # Copies of an example together count as one.
-    copies = _copies(episode)
-    shots = class_means(1 / copies[..., None], labels, episode.n_way)[..., 0] * episode.shots.astype(
-        np.float32
-    )
-    damping = _damping(shots)
-    half = HALF_SHOTS * (1 + RIDGE_SHARE * (damping - 1))
-    reach = shots / (shots + half)
-    blend = _blend(anchors, evidence, reach)
-
-    # As examples accumulate, the regression also learns and takes back the names' own mistakes.
-    correction = blend.name_share * reach
+    # The regression also learns the names' mistakes and takes them back, as far as examples can show them.
+    learned = (reach + (1 - reach) * evidence.systematic) * (reach > 0)
+    correction = learned * blend.name_share
     problem = ridge.Problem(
         support=episode.support,
-        labels=labels,
+        labels=episode.labels,
         base=episode.base,
-        ridge=_ridge(episode, means)[..., None] * damping[..., labels] * copies,
+        ridge=balance.ridge,
         own=(1 - blend.name_share) / np.where(reach > 0, reach, np.inf) + correction,
-        directions=-reach[..., None] * blend.directions,
+        directions=-learned[..., None] * blend.directions,
         bias=-correction * (anchors.offsets - evidence.offsets) / evidence.gap,
     )
-    # reach(shots) / reach(shots - 1), less 1.
-    shortfall = half / (shots + half) / np.where(shots > 1.5, shots - 1, np.inf)
-    return KernelHead(problem, solver(problem), blend, shortfall)
+    return KernelHead(problem, solver(problem), blend, balance.shortfall)
 
 
-def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats) -> Blend:
+def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats, seen: Flags) -> Blend:
     share = evidence.trust * evidence.weight / (evidence.weight + (1 - evidence.weight) * reach)
     cost = AGREEMENT_COST * ((evidence.own - evidence.offsets) / evidence.gap - 1)
     if anchors.decoded:
         lengths = np.square(anchors.directions).sum(axis=-1)
         named = anchors.present.sum(axis=-1, keepdims=True, dtype=np.float32)
         cost += LENGTH_COST * (lengths * named / np.maximum(lengths.sum(axis=-1, keepdims=True), 1e-9) - 1)
-    slack = (1 - share) * (reach > 0)
+    slack = (1 - share) * seen
     weight = evidence.trust * evidence.weight
     return Blend(
         directions=(share / evidence.gap)[..., None] * anchors.directions,
@@ -150,42 +153,6 @@ def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats) -> Blend:
         name_share=share,
         slack=slack / np.maximum(slack.sum(axis=-1, keepdims=True), 1e-9),
         precision=weight + (1 - weight) * reach,
+        trust=evidence.trust,
+        seen=seen,
     )
-
-
-def _copies(episode: Episode) -> Floats:
-    """How many times each support row occurs in its class, (..., n)."""
-    copies = np.empty(episode.support.shape[:-1], dtype=np.float32)
-    for index in np.ndindex(episode.batch_shape):
-        digests = np.array([zlib.crc32(row.tobytes()) for row in episode.support[index]], dtype=np.int64)
-        _, inverse, counts = np.unique(
-            episode.labels << 32 | digests, return_inverse=True, return_counts=True
-        )
-        copies[index] = counts[inverse]
-    return copies
-
-
-def _damping(shots: Floats) -> Floats:
-    """The factor on each class's ridge. Unchecked, one large class would set the metric for all the rest."""
-    n_others = np.count_nonzero(shots, axis=-1, keepdims=True).astype(np.float32) - 1
-    others = (shots.sum(axis=-1, keepdims=True) - shots) / np.maximum(n_others, 1)
-    return _on_grid(
-        np.maximum(shots / (DOMINANCE * np.where(n_others > 0, np.maximum(others, 1), np.inf)), 1)
-    )
-
-
-def _ridge(episode: Episode, means: Floats) -> Floats:
-    """Follow the spread of the support, (...): drawings differ far less from each other than photos do."""
-    count = len(episode.labels)
-    mean = (episode.shots / max(count, 1)).astype(np.float32) @ means
-    variance = np.maximum(1 - np.square(mean).sum(axis=-1), 0) * (count / max(count - 1, 1))
-    if episode.base is not None:
-        # Centring and scaling to unit length stretch the support by its distance from the base mean.
-        variance = variance / (variance + np.square(mean - episode.base.mean).sum(axis=-1) + 1e-9)
-    return RIDGE * -np.expm1(-ridge.SHARPNESS * _on_grid(np.maximum(variance, LEAST_VARIANCE)))
-
-
-def _on_grid(values: Floats) -> Floats:
-    """Round to half-octaves, so that one more example seldom changes the ridge and forces a new solve."""
-    rounded: Floats = np.exp2(np.round(2 * np.log2(values)) / 2)
-    return rounded

@@ -1,5 +1,6 @@
 """Kernel ridge regression: the linear algebra of the kernel head."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -11,8 +12,8 @@ from models.stda.base_set import BaseSet
 from models.vectors import Floats, Integers, one_hot
 
 SHARPNESS = 1.5
-# Added to every similarity. It is large beside them, so the intercept is as good as unpenalised.
-INTERCEPT = 100.0
+# The prior variance of the intercept. It is small: the base mean is a better origin than a few examples give.
+INTERCEPT = 0.02
 
 
 def project(features: Floats, base: BaseSet | None) -> Floats:
@@ -26,6 +27,7 @@ def gram(left: Floats, right: Floats) -> Floats:
     similarity -= 1
     similarity *= SHARPNESS
     np.exp(similarity, out=similarity)
+    similarity -= math.exp(-SHARPNESS)
     return similarity
 
 

@@ -10,10 +10,7 @@ from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, one_hot, spaced_rows, unit
 
 # The weight, beside a unit text vector, of the decoded anchor in the features that have no text tower.
-DECODER_SHARE = 0.1
-# Some names resemble every picture. This much of their lean towards the base mean is removed: all of it
-# would suit only pictures like the base set's.
-DEBIAS = 0.5
+DECODER_SHARE = 0.12
 # Between classes, the share of a feature's variance: 0.25 to 0.35 in most sets that we measured.
 BETWEEN_SHARE = 0.3
 _USUAL_CLARITY = 3.0
@@ -86,8 +83,7 @@ def _place(base: BaseSet, text: slice | None, names: Floats, decoded: Floats) ->
     directions = DECODER_SHARE * decoded
     directions[..., text] = 0
     offsets = -directions @ base.mean
-    vectors, common = unit(names), unit(base.mean[text])
-    directions[..., text] = vectors - DEBIAS * (vectors @ common)[..., None] * common
+    directions[..., text] = unit(names)
     return directions, offsets
 
 

@@ -26,7 +26,7 @@ ENCODER_PENALTY = 1.0
 ANCHOR_PENALTY = 0.3
 NAME_SHARPNESSES = (1.0, 2.0, 4.0)
 # A direction with the average within-class variance shrinks by sqrt(1 + WHITENING).
-WHITENING = 0.15
+WHITENING = 0.1
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class _AnchorFit:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class BaseSet:
-    """Examples of base classes. The maps are fitted in closed form on first use, never stored.
+    """Examples of base classes. The maps are fitted in closed form on first use.
 
     Attributes:
         features: Unit features in the wire space, (n, d).
@@ -139,6 +139,16 @@ class BaseSet:
     def select(self, part: slice, *, space: str) -> Self:
         """Return the base set of one part of a fused backbone."""
         return replace(self, features=unit(self.features[:, part]), space=space)
+
+    def export_fit(self) -> dict[str, Floats]:
+        """The fits whose cost grows with the number of examples, for a cache."""
+        centre, whitener = self._whitening
+        return {"means": self.means, "encoder": self.encoder, "centre": centre, "whitener": whitener}
+
+    def adopt_fit(self, fit: Mapping[str, Floats]) -> None:
+        """Take what `export_fit` gave for an equal base set, and so skip fitting."""
+        whitening = fit["centre"], fit["whitener"]
+        vars(self).update(means=fit["means"], encoder=fit["encoder"], _whitening=whitening)
 
     @cached_property
     def mean(self) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from models.stda.anchors import BETWEEN_SHARE, Anchors
+from models.stda.anchors import Anchors
 from models.vectors import Flags, Floats, Integers
 
 Doubles = NDArray[np.float64]
@@ -23,17 +23,19 @@ GAP_SPREAD = 0.5
 GAP_VARIATION = 0.4
 # The share of names that fit, and its prior: mostly all of them do, or none.
 SHARES = np.array([0.001, 0.25, 0.5, 0.75, 0.95, 0.999])
-SHARE_PRIOR = np.array([0.15, 0.04, 0.05, 0.06, 0.15, 0.55])
+SHARE_PRIOR = np.array([0.08, 0.02, 0.03, 0.04, 0.13, 0.7])
 # Of the names that do not fit, those that belong to another class of the episode.
 MISPLACED = 0.3
 # Student's t, because related classes respond to each other's names.
 TAIL_FREEDOM = 7
 # The base set's noise counts as this many observations.
-PRIOR_STRENGTH = 4
+PRIOR_STRENGTH = 10
 # A name counts from the first probability of fitting, and in full from the second.
 TRUST_FROM, TRUST_FULLY = 0.3, 0.9
 # weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), an empirical fit.
 WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.35, 2.5, 0.6
+# The names' clarity is measured on class means, which flatters it by about this power of their size.
+SHOTS_POWER = 0.15
 # A name's offset is half believed when its square is this many times what the draw of classes explains.
 OFFSET_DOUBT = 5.0
 
@@ -48,6 +50,8 @@ class NameEvidence:
         trust: Whether each name fits, from 0 to 1, (..., n_way).
         offsets: Each name's response to classes other than its own, (..., n_way).
         own: Each class's response to its own name, (..., n_way); as expected where it has no example.
+        systematic: The share of the names' errors that exceeds the base set's, and so belongs to these
+            classes rather than to single images, (..., 1).
     """
 
     gap: Floats
@@ -55,6 +59,7 @@ class NameEvidence:
     trust: Floats
     offsets: Floats
     own: Floats
+    systematic: Floats
 
 
 def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarity: float) -> NameEvidence:
@@ -74,14 +79,16 @@ def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarit
     spread = (excess**2).sum(axis=-1, keepdims=True) / np.maximum(n_named, 1)
     offsets = expected + excess * spread / (spread + OFFSET_DOUBT * leads.variance / n_seen)
 
-    example_noise = _example_noise(means[..., seen, :], shots[seen], example_clarity)
-    odds = WEIGHT_SCALE * (gap**2 / leads.variance * example_noise) ** (WEIGHT_POWER / 2)
+    usual_shots = 1 / np.mean(1 / shots[seen]) if seen.any() else 1
+    advantage = gap / np.sqrt(leads.variance) / (example_clarity * usual_shots**SHOTS_POWER)
+    odds = WEIGHT_SCALE * advantage**WEIGHT_POWER
     fields = (
         gap,
         odds / (1 + odds / MOST_WEIGHT),
         np.clip((fits - TRUST_FROM) / (TRUST_FULLY - TRUST_FROM), 0, 1),
         offsets * present,
         np.where(seen, responses.diagonal(0, -2, -1), offsets + gap),
+        np.maximum(1 - prior.noise**2 / leads.variance, 0),
     )
     return NameEvidence(*(field.astype(np.float32) for field in fields))
 
@@ -145,22 +152,3 @@ def _posterior(leads: _Leads, testable: Flags, prior_gap: float) -> tuple[Double
     prior = np.log(SHARE_PRIOR)[:, None] - (np.log(GAP_RATIOS) / GAP_SPREAD) ** 2 / 2
     posterior = softmax(either.sum(axis=-1) + prior, axis=(-1, -2))[..., None]
     return (posterior * gaps).sum(axis=(-2, -3)), (posterior * np.exp(fitting - either)).sum(axis=(-2, -3))
-
-
-def _example_noise(means: Floats, shots: Integers, prior_clarity: float) -> Doubles:
-    """The variance of the similarity between class means, over the square of their true spread, (..., 1)."""
-    count, prior = len(shots), prior_clarity**-2
-    if count <= 3:
-        return np.full((*means.shape[:-2], 1), prior)
-    centred = means - means.mean(axis=-2, keepdims=True)
-    gram = (centred @ centred.mT).astype(np.float64)
-    inflation = 1 + (1 / BETWEEN_SHARE - 1) * np.mean(1 / shots)
-    between = np.trace(gram, axis1=-1, axis2=-2) / (count - 1) / inflation
-    # The scatter that remains off the diagonal once each class's mean similarity is taken out (U-centring).
-    gram *= 1 - np.eye(count)
-    totals = gram.sum(axis=-1)
-    scatter = (gram**2).sum(axis=(-1, -2)) - 2 * (totals**2).sum(axis=-1) / (count - 2)
-    scatter = np.maximum(scatter + totals.sum(axis=-1) ** 2 / (count - 1) / (count - 2), 0)
-    observed = scatter / 2 / np.maximum(between, 1e-9) ** 2
-    noise: Doubles = (observed + PRIOR_STRENGTH * prior) / (count * (count - 3) / 2 + PRIOR_STRENGTH)
-    return noise[..., None]
