@@ -1,4 +1,4 @@
-"""The engine holds the models and the cache, and turns images and sentences into vectors."""
+"""The engine holds the models and the cache, and turns images and phrases into vectors."""
 
 import functools
 import hashlib
@@ -110,13 +110,13 @@ class Engine:
         )
 
     def text_vectors(
-        self, sentences: Sequence[str], *, owner: str = SHARED, progress: Progress | None = None
+        self, phrases: Sequence[str], *, owner: str = SHARED, progress: Progress | None = None
     ) -> NDArray[np.float32]:
         """(n, 768) unit vectors from SigLIP 2's text tower."""
-        digests = (hashlib.sha256(sentence.encode()).hexdigest() for sentence in sentences)
-        keys = [f"text:{owner}:{SIGLIP2_BASE.space}:{digest}" for digest in digests]
+        digests = (hashlib.sha256(phrase.encode()).hexdigest() for phrase in phrases)
+        keys = [f"names:v1:{owner}:{SIGLIP2_BASE.space}:{digest}" for digest in digests]
         return self._vectors(
-            keys, SIGLIP2_BASE.dim, model=self._text_tower, prepare=sentences.__getitem__, progress=progress
+            keys, SIGLIP2_BASE.dim, model=self._text_tower, prepare=phrases.__getitem__, progress=progress
         ).features
 
     def _encoder(self, backbone: Backbone) -> Encoder:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from models.errors import Unavailable
-from models.semantics.names import prompt
+from models.semantics.names import phrase
 from models.vectors import Floats
 from workers.engine import Engine, Progress
 from workers.schemas.items import ClassSpec
@@ -29,8 +29,8 @@ def encode_names(
 ) -> list[Floats | None]:
     """A vector for each class, or None where the encoder has none. `semantic` is not looked at."""
     if encoder == SIGLIP2:
-        sentences = [prompt(spec.name, spec.description) for spec in classes]
-        return list(engine.text_vectors(sentences, owner=owner, progress=progress))
+        phrases = [phrase(spec.name, spec.description) for spec in classes]
+        return list(engine.text_vectors(phrases, owner=owner, progress=progress))
     if encoder.startswith(GLOVE):
         return _glove_vectors(engine, owner, encoder, classes)
     return [None] * len(classes)

@@ -1,4 +1,4 @@
-"""Building inference layers from a `transformers` checkpoint."""
+"""Reading layers' weights from a `transformers` checkpoint."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from models.backbones.devices import Compute
-from models.backbones.layers import HEAD_DIM, Block, Gelu, LayerNorm, Linear, Mlp
+from models.backbones.layers import HEAD_DIM, Affine, BlockWeights, Gelu, MlpWeights
 from models.errors import Unavailable
 
 DEPTH = 12
@@ -63,32 +63,25 @@ class Checkpoint:
     def placed(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.compute.device, self.compute.dtype, copy=True)
 
-    def norm(self, name: str) -> LayerNorm:
-        return LayerNorm(self[f"{name}.weight"], self[f"{name}.bias"], self.compute)
-
-    def linear(self, name: str, *, gelu: Gelu | None = None, scale: str | None = None) -> Linear:
+    def affine(self, name: str, scale: str | None = None) -> Affine:
+        """A layer's weight and bias, with the layer scale that follows it folded in."""
         weight, bias = self[f"{name}.weight"], self[f"{name}.bias"]
         if scale is not None:
             weight, bias = weight * self[scale][:, None], bias * self[scale]
-        return Linear(weight, bias, self.compute, gelu=gelu)
+        return Affine(weight, bias)
 
-    def mlp(self, name: str, norm: str, gelu: Gelu, scale: str | None = None) -> Mlp:
-        return Mlp(
-            self.norm(norm), self.linear(f"{name}.fc1", gelu=gelu), self.linear(f"{name}.fc2", scale=scale)
+    def mlp(self, name: str, norm: str, gelu: Gelu, scale: str | None = None) -> MlpWeights:
+        return MlpWeights(
+            self.affine(norm), self.affine(f"{name}.fc1"), self.affine(f"{name}.fc2", scale), gelu
         )
 
-    def blocks(self, names: BlockNames) -> list[Block]:
-        return [self._block(f"{names.block}.{index}.", names) for index in range(DEPTH)]
-
-    def _block(self, at: str, names: BlockNames) -> Block:
-        def joined(kind: str) -> Tensor:
-            query, key, value = (self[f"{at}{name}.{kind}"] for name in names.qkv)
-            return torch.cat([query * HEAD_DIM**-0.5, key, value])
-
+    def block(self, names: BlockNames, index: int) -> BlockWeights:
+        at = f"{names.block}.{index}."
+        parts = zip(*(self.affine(at + name) for name in names.qkv), strict=True)
         scales = [at + name for name in names.layer_scales] if names.layer_scales else [None, None]
-        return Block(
-            norm=self.norm(at + names.norms[0]),
-            qkv=Linear(joined("weight"), joined("bias"), self.compute),
-            project=self.linear(at + names.project, scale=scales[0]),
+        return BlockWeights(
+            norm=self.affine(at + names.norms[0]),
+            qkv=Affine(*(torch.cat([query * HEAD_DIM**-0.5, key, value]) for query, key, value in parts)),
+            project=self.affine(at + names.project, scales[0]),
             mlp=self.mlp(f"{at}mlp", at + names.norms[1], names.gelu, scales[1]),
         )

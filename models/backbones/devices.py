@@ -11,6 +11,7 @@ from models.errors import Unavailable
 class Compute:
     device: torch.device
     dtype: torch.dtype
+    int8: bool = False  # whether most blocks of the built-in image towers multiply in int8
 
 
 def choose_device(name: str) -> torch.device:
@@ -35,5 +36,8 @@ def has_bf16(device: torch.device) -> bool:
 
 def choose_compute(device_name: str = "auto", precision: str = "auto") -> Compute:
     device = choose_device(device_name)
-    bf16 = precision == "bf16" or (precision == "auto" and has_bf16(device))
-    return Compute(device, torch.bfloat16 if bf16 else torch.float32)
+    if precision != "auto":
+        return Compute(device, torch.bfloat16 if precision == "bf16" else torch.float32)
+    # Without VNNI, int8 products saturate their 16-bit sums, and gain little speed.
+    int8 = device.type == "cpu" and torch.cpu._is_vnni_supported()
+    return Compute(device, torch.bfloat16 if has_bf16(device) else torch.float32, int8)

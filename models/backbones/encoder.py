@@ -15,21 +15,20 @@ from models.backbones.vit import Dinov2Tower, SiglipImageTower
 from models.backbones.weights import tower_weights
 from models.images import Pixels
 
-Network = Callable[[Tensor], Tensor]  # normalised (batch, size, size, 3) to (batch, dim)
+Network = Callable[[Tensor], Tensor]  # normalised fp32 (batch, size, size, 3) to (batch, dim)
 
 
 class TowerEncoder:
     """uint8 (batch, size, size, 3) on the device to unit (batch, dim)."""
 
     def __init__(self, tower: Tower, compute: Compute, local_models: Path | None = None) -> None:
-        self._dtype = compute.dtype
-        self._network = _load(tower, compute, local_models)
+        self.network = _load(tower, compute, local_models)
         std = torch.tensor(tower.std, device=compute.device)
         self._scale = 1 / (255 * std)
         self._shift = -torch.tensor(tower.mean, device=compute.device) / std
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        features = self._network(torch.addcmul(self._shift, pixels, self._scale).to(self._dtype))
+        features = self.network(torch.addcmul(self._shift, pixels, self._scale))
         return functional.normalize(features.float(), dim=-1)
 
 

@@ -4,8 +4,10 @@ They stand in for `transformers`' modules so that weights are packed once for on
 residual sum is fused into the product before it. A test holds their output to that library's.
 """
 
+import functools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -14,7 +16,32 @@ from torch.nn import functional
 from models.backbones.devices import Compute
 
 HEAD_DIM = 64
+NORM_EPSILON = 1e-6
 Gelu = Literal["none", "tanh"]  # the approximation
+Layer = Callable[..., Tensor]
+
+
+class Affine(NamedTuple):
+    weight: Tensor
+    bias: Tensor
+
+
+@dataclass(frozen=True)
+class MlpWeights:
+    norm: Affine
+    widen: Affine
+    narrow: Affine
+    gelu: Gelu
+
+
+@dataclass(frozen=True)
+class BlockWeights:
+    """A pre-norm encoder block, in fp32. `qkv` gives queries that already carry the attention scale."""
+
+    norm: Affine
+    qkv: Affine
+    project: Affine
+    mlp: MlpWeights
 
 
 class Linear:
@@ -34,7 +61,7 @@ class Linear:
         if residual is None:
             y = fused(x, self._weight, self._bias, "gelu" if self._gelu else "none", [], self._gelu or "")
         else:
-            y = fused.binary(x, residual, self._weight, self._bias, "add")
+            y = fused.binary(x, residual.to(x.dtype), self._weight, self._bias, "add")
         return y
 
 
@@ -44,47 +71,48 @@ class LayerNorm:
         self._bias = bias.to(compute.device, compute.dtype, copy=True)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, eps=1e-6)
+        x = x.to(self._weight.dtype)
+        return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, NORM_EPSILON)
 
 
-@dataclass(frozen=True)
 class Mlp:
     """Pre-norm, with its residual sum."""
 
-    norm: LayerNorm
-    widen: Linear
-    narrow: Linear
+    def __init__(self, weights: MlpWeights, compute: Compute) -> None:
+        self._norm = LayerNorm(*weights.norm, compute)
+        self.widen: Layer = Linear(*weights.widen, compute, gelu=weights.gelu)
+        self.narrow: Layer = Linear(*weights.narrow, compute)
 
     def __call__(self, x: Tensor) -> Tensor:
-        return self.narrow(self.widen(self.norm(x)), x)
+        return self.narrow(self.widen(self._norm(x)), x)
 
 
-@dataclass(frozen=True)
 class Block:
-    """A pre-norm encoder block. `qkv` gives queries that already carry the attention scale."""
-
-    norm: LayerNorm
-    qkv: Linear
-    project: Linear
-    mlp: Mlp
+    def __init__(self, weights: BlockWeights, compute: Compute) -> None:
+        self._norm = LayerNorm(*weights.norm, compute)
+        self.qkv: Layer = Linear(*weights.qkv, compute)
+        self.project: Layer = Linear(*weights.project, compute)
+        self.mlp = Mlp(weights.mlp, compute)
 
     def __call__(self, x: Tensor, keep: slice = slice(None)) -> Tensor:
         """(batch, tokens, width) to the same for the tokens in `keep`: a last block needs only one."""
-        query, key, value = self.qkv(self.norm(x)).chunk(3, dim=-1)
+        query, key, value = self.qkv(self._norm(x)).chunk(3, dim=-1)
         return self.mlp(self.project(attend(query[:, keep], key, value), x[:, keep].contiguous()))
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     """Multi-head attention on (batch, tokens, width) tensors, with no further scaling."""
     query, key, value = (x.unflatten(-1, (-1, HEAD_DIM)).transpose(1, 2) for x in (query, key, value))
-    if query.device.type == "cpu" and query.dtype == torch.bfloat16:
-        # Plain products go to oneDNN, which takes half the time of the fused CPU kernel at these lengths.
-        mixed = (query.contiguous() @ key.contiguous().mT).softmax(-1) @ value.contiguous()
+    if query.device.type == "cpu" and query.dtype == torch.bfloat16 and _has_onednn(query.dtype):
+        # In these three steps oneDNN takes under half the time of the fused CPU kernel at these lengths.
+        scores = query.contiguous() @ key.contiguous().mT
+        mixed = scores.to_mkldnn().softmax(-1).to_dense() @ value.contiguous()
     else:
         mixed = functional.scaled_dot_product_attention(query, key, value, scale=1.0)
     return mixed.transpose(1, 2).flatten(2)
 
 
+@functools.cache
 def _has_onednn(dtype: torch.dtype) -> bool:
     if not torch.backends.mkldnn.is_available() or torch.backends.cpu.get_cpu_capability()[:3] != "AVX":
         return False

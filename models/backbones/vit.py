@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from models.backbones.checkpoint import DINOV2_BLOCKS, SIGLIP_BLOCKS, Checkpoint
+from models.backbones.checkpoint import DEPTH, DINOV2_BLOCKS, SIGLIP_BLOCKS, BlockNames, Checkpoint
 from models.backbones.devices import Compute
-from models.backbones.layers import HEAD_DIM, Linear, attend
+from models.backbones.int8.block import Int8Block, load_ranges
+from models.backbones.layers import HEAD_DIM, Block, Layer, LayerNorm, Linear, Mlp, attend
 from models.backbones.records import Tower
 
 
@@ -21,11 +22,13 @@ class PatchEmbedding:
         self._patch = weight.shape[-1]
         self._grid = size // self._patch
         weight = weight.permute(0, 2, 3, 1).flatten(1)
-        self._project = Linear(weight, checkpoint[f"{name}.bias"], checkpoint.compute)
+        # Always fp32: rounding here causes most of bf16's error on images with a blank ground.
+        device = checkpoint.compute.device
+        self._project = Linear(weight, checkpoint[f"{name}.bias"], Compute(device, torch.float32))
         side = math.isqrt(len(positions))
         table = positions.T.reshape(1, -1, side, side)
         table = functional.interpolate(table, size=(self._grid, self._grid), mode="bicubic")
-        self._positions = checkpoint.placed(table.flatten(2).mT.contiguous())
+        self._positions = table.flatten(2).mT.contiguous().to(device)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         grid, patch = self._grid, self._patch
@@ -33,13 +36,23 @@ class PatchEmbedding:
         return self._project(patches.reshape(len(pixels), grid * grid, -1)).add_(self._positions)
 
 
+def _blocks(tower: Tower, checkpoint: Checkpoint, names: BlockNames, count: int) -> list[Layer]:
+    compute = checkpoint.compute
+    ranges = load_ranges(tower) if compute.int8 else {}
+    weights = (checkpoint.block(names, index) for index in range(count))
+    return [
+        Int8Block(block, ranges[index], compute) if index in ranges else Block(block, compute)
+        for index, block in enumerate(weights)
+    ]
+
+
 class SiglipImageTower:
     def __init__(self, tower: Tower, weights: Path, compute: Compute) -> None:
         checkpoint = Checkpoint(weights, "vision_model.", compute)
         positions = checkpoint["embeddings.position_embedding.weight"]
         self._embed = PatchEmbedding(checkpoint, "embeddings.patch_embedding", positions, tower.size)
-        self.blocks = checkpoint.blocks(SIGLIP_BLOCKS)
-        self._norm = checkpoint.norm("post_layernorm")
+        self.blocks = _blocks(tower, checkpoint, SIGLIP_BLOCKS, DEPTH)
+        self._norm = LayerNorm(*checkpoint.affine("post_layernorm"), compute)
         weight, bias, dim = (
             checkpoint["head.attention.in_proj_weight"],
             checkpoint["head.attention.in_proj_bias"],
@@ -48,8 +61,8 @@ class SiglipImageTower:
         probe = functional.linear(checkpoint["head.probe"], weight[:dim], bias[:dim])
         self._probe = checkpoint.placed(probe * HEAD_DIM**-0.5)
         self._key_value = Linear(weight[dim:], bias[dim:], compute)
-        self._project = checkpoint.linear("head.attention.out_proj")
-        self._mlp = checkpoint.mlp("head.mlp", "head.layernorm", SIGLIP_BLOCKS.gelu)
+        self._project = Linear(*checkpoint.affine("head.attention.out_proj"), compute)
+        self._mlp = Mlp(checkpoint.mlp("head.mlp", "head.layernorm", SIGLIP_BLOCKS.gelu), compute)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         x = self._embed(pixels)
@@ -67,11 +80,12 @@ class Dinov2Tower:
             checkpoint, "embeddings.patch_embeddings.projection", positions[1:], tower.size
         )
         self._class_token = checkpoint.placed(checkpoint["embeddings.cls_token"] + positions[0])
-        self.blocks = checkpoint.blocks(DINOV2_BLOCKS)
-        self._norm = checkpoint.norm("layernorm")
+        self.blocks = _blocks(tower, checkpoint, DINOV2_BLOCKS, DEPTH - 1)
+        self._last = Block(checkpoint.block(DINOV2_BLOCKS, DEPTH - 1), compute)
+        self._norm = LayerNorm(*checkpoint.affine("layernorm"), compute)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         x = torch.cat([self._class_token.expand(len(pixels), -1, -1), self._embed(pixels)], dim=1)
-        for block in self.blocks[:-1]:
+        for block in self.blocks:
             x = block(x)
-        return self._norm(self.blocks[-1](x, keep=slice(0, 1)))[:, 0]
+        return self._norm(self._last(x, keep=slice(0, 1)))[:, 0]

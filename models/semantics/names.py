@@ -15,9 +15,9 @@ def words(name: str) -> list[str]:
     return "".join(spaced).lower().split()
 
 
-def prompt(name: str, description: str | None = None) -> str:
-    """The sentence that the text tower reads for a class."""
+def phrase(name: str, description: str | None = None) -> str:
+    """What the text tower reads for a class."""
     subject = " ".join(words(name))
     if description and (detail := " ".join(description.lower().split()).rstrip(".")):
-        subject = f"{subject}, {detail}"
-    return f"a photo of a {subject}."
+        return f"{subject}, {detail}"
+    return subject

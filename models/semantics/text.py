@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 from sentencepiece import SentencePieceProcessor
 from torch.nn import functional
 
-from models.backbones.checkpoint import SIGLIP_BLOCKS, Checkpoint
+from models.backbones.checkpoint import DEPTH, SIGLIP_BLOCKS, Checkpoint
 from models.backbones.devices import Compute
+from models.backbones.layers import Block, LayerNorm, Linear
 from models.backbones.records import SIGLIP2_BASE
 from models.backbones.weights import fetch, tower_weights
+from models.vectors import unit
+
+# On CIFAR-FS's validation classes the pair names 86.0% of images, and the first alone 83.6%.
+TEMPLATES = ("a photo of a {}.", "{}")
 
 _PREFIX = "text_model."
 
@@ -28,12 +33,17 @@ class TextTower:
         self._tokenizer = SentencePieceProcessor(model_file=str(vocabulary))
         checkpoint = Checkpoint(self._weights, _PREFIX, compute)
         self._positions = checkpoint["embeddings.position_embedding.weight"].clone()
-        self._blocks = checkpoint.blocks(SIGLIP_BLOCKS)
-        self._norm = checkpoint.norm("final_layer_norm")
-        self._head = checkpoint.linear("head")
+        self._blocks = [Block(checkpoint.block(SIGLIP_BLOCKS, index), compute) for index in range(DEPTH)]
+        self._norm = LayerNorm(*checkpoint.affine("final_layer_norm"), compute)
+        self._head = Linear(*checkpoint.affine("head"), compute)
+
+    def __call__(self, phrases: Sequence[str]) -> NDArray[np.float32]:
+        """(n, 768) unit vectors of class names, each averaged over `TEMPLATES`."""
+        vectors = self.encode([template.format(phrase) for phrase in phrases for template in TEMPLATES])
+        return unit(vectors.reshape(len(phrases), len(TEMPLATES), -1).sum(axis=1))
 
     @torch.inference_mode()
-    def __call__(self, sentences: Sequence[str]) -> NDArray[np.float32]:
+    def encode(self, sentences: Sequence[str]) -> NDArray[np.float32]:
         """(n, 768) unit vectors. Only the first 63 tokens of a sentence count."""
         # The token table is 786 MB. Mapping it anew for each call keeps all but these rows out of memory.
         checkpoint = Checkpoint(self._weights, _PREFIX, self._compute)

@@ -19,7 +19,7 @@ from tests.photos import SUPPORT
 from tests.servers import environment
 
 PIXELS = torch.from_numpy(np.stack([decode(data, 224) for data in SUPPORT.values()]))
-LEAST_COSINE = {"fp32": 0.99999, "bf16": 0.998}
+LEAST_COSINE = {"fp32": 0.99999, "bf16": 0.998, "auto": 0.99}
 
 
 @pytest.fixture(autouse=True)
@@ -54,9 +54,9 @@ def test_text_tower_matches_transformers():
     tokenizer = AutoTokenizer.from_pretrained(SIGLIP2_BASE.source, revision=SIGLIP2_BASE.revision)
     tokens = tokenizer(sentences, padding="max_length", max_length=64, truncation=True, return_tensors="pt")
     expected = normalize(reference(SIGLIP2_BASE).text_model(tokens.input_ids).pooler_output).numpy()
-    assert (TextTower(choose_compute("cpu", "fp32"))(sentences) * expected).sum(1).min() > LEAST_COSINE[
-        "fp32"
-    ]
+    assert (TextTower(choose_compute("cpu", "fp32")).encode(sentences) * expected).sum(
+        1
+    ).min() > LEAST_COSINE["fp32"]
 
 
 def test_a_timm_model_matches_timm():

@@ -1,6 +1,6 @@
 import pytest
 
-from models.semantics.names import prompt, words
+from models.semantics.names import phrase, words
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,6 @@ def test_names_split_into_words(name, expected):
     assert words(name) == expected.split()
 
 
-def test_a_description_joins_the_prompt():
-    assert prompt("Kaiser", "A brown\npear.") == "a photo of a kaiser, a brown pear."
-    assert prompt("Kaiser", " ") == "a photo of a kaiser."
+def test_a_description_joins_the_phrase():
+    assert phrase("Kaiser", "A brown\npear.") == "kaiser, a brown pear"
+    assert phrase("Kaiser", " ") == "kaiser"

@@ -10,7 +10,7 @@ import torch
 
 from models.backbones.trained import BASE_SET_FILE, TrainedBackbone
 from models.errors import InvalidInput, Unavailable
-from models.semantics.names import prompt
+from models.semantics.names import phrase
 from models.stda.base_set import BaseSet
 from models.training.checkpoints import Epoch
 from models.training.data.images import check_listing, load_images
@@ -101,8 +101,8 @@ def _prepare(
     with context.stage("decoding") as progress:
         train, val = load_images(listing, request.recipe, folder, progress)
     with context.stage("names") as progress:
-        sentences = [prompt(name) for name in train.class_names]
-        names = context.engine.text_vectors(sentences, owner=context.owner, progress=progress)
+        phrases = [phrase(name) for name in train.class_names]
+        names = context.engine.text_vectors(phrases, owner=context.owner, progress=progress)
     start_from = None if parent is None else read_weights(parent, "trunk")
     return Trainer(request.recipe, train, val, context.engine.compute, start_from=start_from), names
 
