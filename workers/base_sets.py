@@ -11,6 +11,7 @@ from typing import Literal
 
 from models.errors import InvalidInput
 from models.stda.base_set import SHIPPED_PATH, BaseSet
+from workers.base_fits import fitted
 from workers.caches import Cache
 from workers.schemas.base_set import NAME_PATTERN, BaseSetInfo, BaseSetList
 from workers.settings import SHARED, Settings
@@ -23,6 +24,7 @@ _FOLDER = "base_sets"
 _SUFFIX = ".safetensors"
 
 Origin = Literal["built_in", "shared", "own"]
+Stamp = tuple[int, int, int]  # changes whenever a file is replaced
 
 
 def own_path(settings: Settings, name: str, owner: str) -> Path:
@@ -56,6 +58,12 @@ def list_base_sets(settings: Settings, owner: str) -> BaseSetList:
 
 
 def describe(name: str, path: Path) -> BaseSetInfo:
+    """Each version of a file is read once."""
+    return _describe(name, path, _stamp(path))
+
+
+@functools.lru_cache(maxsize=1024)
+def _describe(name: str, path: Path, stamp: Stamp) -> BaseSetInfo:
     base = BaseSet.load(path)
     origin: Origin = "built_in" if path == SHIPPED_PATH else "shared" if path.parent.name == SHARED else "own"
     return BaseSetInfo(
@@ -78,14 +86,24 @@ def backbone_name(space: str) -> str | None:
 
 def load_base_set(cache: Cache, path: Path, part: tuple[int, int, str] | None = None) -> BaseSet:
     """The base set in a file, or the (start, stop, space) part of its features. A rebuild is seen at once."""
-    status = path.stat()
-    return _load(path, (status.st_ino, status.st_size, status.st_mtime_ns), part)
+    return _load(cache, path, _stamp(path), part)
 
 
 @functools.lru_cache(maxsize=8)
-def _load(path: Path, stamp: tuple[int, ...], part: tuple[int, int, str] | None) -> BaseSet:
+def _load(cache: Cache, path: Path, stamp: Stamp, part: tuple[int, int, str] | None) -> BaseSet:
     base = BaseSet.load(path)
-    return base if part is None else base.select(slice(*part[:2]), space=part[2])
+    return fitted(base if part is None else base.select(slice(*part[:2]), space=part[2]), cache)
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InvalidInput(
+            f"The base set file {path.name} cannot be read ({error.strerror}). Build the set again.",
+            code="unknown_base_set",
+        ) from error
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _visible(settings: Settings, owner: str) -> dict[str, Path]:

@@ -53,7 +53,7 @@ def resolve_space(engine: Engine, owner: str, backbone: str | None, base_set: st
     """A null backbone is the base set's, else the default. A null base set is the backbone's own, if any."""
     if base_set is None or base_set == BUILT_IN_NAME:
         record = engine.backbone(backbone, owner)
-        if base_set is not None and record.name not in BUILT_IN:
+        if base_set is not None and not set(record.parts) <= set(BUILT_IN[DEFAULT_BACKBONE].parts):
             raise _other_space(base_set, BUILT_IN[DEFAULT_BACKBONE].space, record)
         return Space(record.space, record.dim, record, _comes_with(engine, record))
     base = load_base_set(engine.cache, find_base_set(engine.settings, base_set, owner))

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from models.errors import InvalidInput
 from service.cli.main import app
 from tests.models.evaluation.worlds import made_up_classes
-from tests.servers import OTHER_KEY, wait_until
+from tests.servers import OTHER_KEY, ended_job
 
 
 def write_classes(folder):
@@ -76,11 +76,7 @@ def test_a_mistake_on_the_command_line_is_named(command, line, message):
 
 
 def finished(api, **job):
-    accepted = api.post("/jobs", json=job)
-    assert accepted.status_code == 202, accepted.text
-    url = accepted.headers["location"]
-    wait_until(lambda: api.get(url).json()["state"] not in ("queued", "running"), "the job")
-    record = api.get(url).json()
+    record = ended_job(api, api.post("/jobs", json=job))
     assert record["state"] == "succeeded", record
     return record["result"]
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE
 from models.errors import Cancelled, FewsightError, InvalidInput
+from models.stda.base_set import BaseSet
 from models.vectors import unit
 from tests.models.evaluation.worlds import made_up_classes
 from workers import name_encoders
@@ -76,6 +77,17 @@ def test_a_keys_base_set_is_its_own_and_hides_a_shared_one_from_it_alone(engine)
         assert code_of(resolve_space, engine, "second", None, name) == "unknown_base_set"
 
 
+def test_a_builds_fits_come_from_the_cache_and_equal_fresh_ones(engine, monkeypatch):
+    build(engine)
+    fresh = BaseSet.load(engine.settings.folder("base_sets", SHARED) / "mine.safetensors")
+    expected = fresh.means, fresh.encoder, fresh.whiten(fresh.features)
+    for fit in ("means", "encoder", "_whitening"):
+        monkeypatch.delattr(BaseSet, fit)
+    base = resolve_space(engine, SHARED, None, "mine").base
+    for found, wanted in zip((base.means, base.encoder, base.whiten(base.features)), expected, strict=True):
+        np.testing.assert_allclose(found, wanted, atol=1e-6)
+
+
 def test_a_rebuilt_base_set_is_used_at_once(engine):
     build(engine)
     before = resolve_space(engine, SHARED, None, "mine")
@@ -84,6 +96,7 @@ def test_a_rebuilt_base_set_is_used_at_once(engine):
     assert (before.backbone, after.backbone, after.dim) == (None, None, 24)
     assert after.base.class_names[0] == "novel00"
     assert after.name != before.name
+    assert (len(before.base.means), len(after.base.means)) == (30, 10)
 
 
 def test_a_failed_or_cancelled_build_leaves_the_earlier_base_set_whole(engine, folder):
@@ -114,8 +127,8 @@ def test_the_shipped_base_sets_name_is_reserved(engine):
         build(engine, name="built-in")
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_each_built_in_backbone_comes_with_its_part_of_the_shipped_set(engine, name):
+@pytest.mark.parametrize("name", [DEFAULT_BACKBONE, "siglip2-base", "dinov2-small"])
+def test_the_default_backbone_and_its_towers_come_with_their_part_of_the_shipped_set(engine, name):
     space = resolve_space(engine, SHARED, name, None)
     assert space.base.space == space.name == BUILT_IN[name].space
     assert space.base.features.shape[1] == space.dim
@@ -127,6 +140,8 @@ def test_each_built_in_backbone_comes_with_its_part_of_the_shipped_set(engine, n
 def test_a_base_set_from_another_space_is_refused(engine):
     build(engine)
     assert code_of(resolve_space, engine, SHARED, DEFAULT_BACKBONE, "mine") == "space_mismatch"
+    assert code_of(resolve_space, engine, SHARED, "fast", "built-in") == "space_mismatch"
+    assert resolve_space(engine, SHARED, "fast", None).name_encoder == "siglip2"
 
 
 def test_semantic_vectors_stand_in_for_names_and_a_class_without_one_is_reported(engine):

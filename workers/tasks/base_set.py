@@ -7,7 +7,8 @@ from models.errors import InvalidInput
 from models.semantics.vector_files import read_vectors
 from models.stda.base_set import MIN_CLASSES, BaseSet
 from models.vectors import Floats
-from workers.base_sets import FEATURES_ONLY, describe, load_base_set, own_path
+from workers.base_fits import fitted
+from workers.base_sets import FEATURES_ONLY, describe, own_path
 from workers.name_encoders import GLOVE, OWN_VECTORS, SIGLIP2, configured_glove, encode_names
 from workers.schemas.base_set import BaseSetRequest, BaseSetResponse
 from workers.schemas.items import ClassSpec
@@ -46,8 +47,10 @@ def run(context: Context, request: BaseSetRequest, *, confined: bool = True) -> 
     space_name = (
         space.name if space else FEATURES_ONLY + hashlib.sha256(rows.features.tobytes()).hexdigest()[:12]
     )
-    BaseSet.build(rows.features, labels, vectors, space=space_name, name_encoder=encoder).save(path)
-    load_base_set(engine.cache, path)
+    base = BaseSet.build(rows.features, labels, vectors, space=space_name, name_encoder=encoder)
+    fitted(base, engine.cache)
+    context.report(Update("fit", 1))  # the last chance to be cancelled
+    base.save(path)
     return BaseSetResponse(**describe(request.name, path).model_dump(), warnings=warnings)
 
 
