@@ -11,7 +11,7 @@ from models.stda.anchors import BETWEEN_SHARE
 from models.vectors import Floats, class_means
 
 # The ridge, as a share of the support's variance under the kernel, for classes as loose as usual.
-RIDGE = 0.5
+RIDGE = 0.65
 # Regression on n examples of such a class gives a new image of it n / (n + HALF_SHOTS) of its target.
 HALF_SHOTS = 13.0
 # The part of HALF_SHOTS that is due to the ridge. The rest is variation within the class.

@@ -19,7 +19,7 @@ from models.vectors import Flags, Floats, Integers, class_means, one_hot
 
 # Nearest-mean scoring charges a prototype half its squared length. These are its two terms that involve the
 # name: the agreement of name and examples, and the length of a decoded anchor.
-AGREEMENT_COST, LENGTH_COST = 0.11, 0.38
+AGREEMENT_COST, LENGTH_COST = 0.16, 0.35
 # Log probabilities are this times the square of the backbone's `example_clarity` times a fully precise score.
 TEMPERATURE = 2.4
 # How far a class without examples is compared with the rest by names alone.
@@ -140,19 +140,26 @@ def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
 
 def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats, seen: Flags) -> Blend:
     share = evidence.trust * evidence.weight / (evidence.weight + (1 - evidence.weight) * reach)
-    cost = AGREEMENT_COST * ((evidence.own - evidence.offsets) / evidence.gap - 1)
-    if anchors.decoded:
-        lengths = np.square(anchors.directions).sum(axis=-1)
-        named = anchors.present.sum(axis=-1, keepdims=True, dtype=np.float32)
-        cost += LENGTH_COST * (lengths * named / np.maximum(lengths.sum(axis=-1, keepdims=True), 1e-9) - 1)
     slack = (1 - share) * seen
     weight = evidence.trust * evidence.weight
     return Blend(
         directions=(share / evidence.gap)[..., None] * anchors.directions,
-        bias=share * ((anchors.offsets - evidence.offsets) / evidence.gap - cost),
+        bias=share * ((anchors.offsets - evidence.offsets) / evidence.gap - _cost(anchors, evidence)),
         name_share=share,
         slack=slack / np.maximum(slack.sum(axis=-1, keepdims=True), 1e-9),
         precision=weight + (1 - weight) * reach,
         trust=evidence.trust,
         seen=seen,
     )
+
+
+def _cost(anchors: Anchors, evidence: NameEvidence) -> Floats:
+    """What nearest-mean scoring would charge each decoded anchor, as a share of the gap, (..., n_way)."""
+    if not anchors.decoded:
+        return np.zeros_like(evidence.own)
+    agreement = (evidence.own - evidence.offsets) / evidence.gap
+    lengths = np.square(anchors.directions).sum(axis=-1)
+    named = anchors.present.sum(axis=-1, keepdims=True, dtype=np.float32)
+    length = lengths * named / np.maximum(lengths.sum(axis=-1, keepdims=True), 1e-9)
+    cost: Floats = AGREEMENT_COST * (agreement - 1) + LENGTH_COST * (length - 1)
+    return cost

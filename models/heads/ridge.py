@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from models.stda.base_set import BaseSet
 from models.vectors import Floats, Integers, one_hot
 
-SHARPNESS = 1.5
+SHARPNESS = 1.0
 # The prior variance of the intercept. It is small: the base mean is a better origin than a few examples give.
 INTERCEPT = 0.02
 

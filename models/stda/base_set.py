@@ -24,9 +24,9 @@ MIN_CLASSES = 2
 DECODER_PENALTY = 1.0
 ENCODER_PENALTY = 1.0
 ANCHOR_PENALTY = 0.3
-NAME_SHARPNESSES = (1.0, 2.0, 4.0)
+NAME_SHARPNESSES = (1.0, 6.0)
 # A direction with the average within-class variance shrinks by sqrt(1 + WHITENING).
-WHITENING = 0.1
+WHITENING = 0.12
 
 
 @dataclass(frozen=True)
