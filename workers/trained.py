@@ -88,7 +88,9 @@ def register(settings: Settings, folder: Path, owner: str) -> TrainedBackbone:
     target = settings.folder("backbones", owner) / TrainedBackbone.read(folder).record.name
     target.parent.mkdir(parents=True, exist_ok=True)
     folder.rename(target)
-    shutil.rmtree(target / SCRATCH)
+    # With the name taken, its abandoned runs can never be resumed.
+    for spent in [target / SCRATCH, *folder.parent.glob(f"{target.name}.*")]:
+        shutil.rmtree(spent)
     return TrainedBackbone.read(target)
 
 

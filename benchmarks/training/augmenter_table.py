@@ -1,6 +1,6 @@
 """Tang and Agrawal's table of augmenters and modes, with the blind control and the learned chains.
 
-python benchmarks/training/augmenter_table.py DATA [--shots 1 5 10] [--minutes 2 --query-only] [--reduced]
+python -m benchmarks.training.augmenter_table DATA [--shots 1 5 10] [--minutes 2 --query-only] [--reduced]
 
 Each row is one ProtoNet, scored by its own head on the same episodes. The validation classes are the paper's
 measure, but they also choose the epoch; the test classes choose nothing. Intervals cover the draw of
@@ -10,38 +10,41 @@ episodes, not that of the training seed: repeat with `--set seed=1` to see that.
 import argparse
 
 import numpy as np
-from runs import EPISODES, Bench, lasting, meta_recipe, parser, print_header, print_row
 
+from benchmarks.training.runs import EPISODES, Bench, lasting, meta_recipe, parser, print_header, print_row
 from models.evaluation.intervals import interval
 from models.training.data.feed import Feed
 from models.training.loop import best_epoch
 from models.training.validation import held_out_episodes, validate
 
-QUERY_ROWS = [
-    [],
-    ["random-crop"],
-    ["blind-crop"],
-    ["insta-crop"],
-    ["cutmix"],
-    ["insta-cutmix"],
-    ["insta-crop", "insta-cutmix"],
-    ["insta-rotation", "insta-colour", "insta-cutmix"],
-]
-OTHER_ROWS = [
-    ([name], mode) for mode in ("support+query", "shot+query") for name in ("random-crop", "insta-crop")
-]
+QUERY_ROWS: dict[str, dict[str, object]] = {
+    "None": {"augmenters": []},
+    "Random crop": {"augmenters": ["random-crop"]},
+    "Blind control": {"augmenters": ["blind-crop"]},
+    "InstaCrop": {"augmenters": ["insta-crop"]},
+    "CutMix": {"augmenters": ["cutmix"]},
+    "Learned CutMix": {"augmenters": ["insta-cutmix"]},
+    "Learned colour, learned CutMix": {"augmenters": ["insta-colour", "insta-cutmix"]},
+    "Mild InstaCrop, CutMix": {"augmenters": ["insta-crop", "cutmix"], "crop_band": [1.0, 1.5]},
+    "Mild InstaCrop, learned CutMix": {"augmenters": ["insta-crop", "insta-cutmix"], "crop_band": [1.0, 1.5]},
+}
+OTHER_ROWS = {
+    f"{title}, {mode}": QUERY_ROWS[title] | {"mode": mode}
+    for mode in ("support+query", "shot+query")
+    for title in ("Random crop", "InstaCrop")
+}
 
 
 def table(given: argparse.Namespace, bench: Bench, shots: int) -> None:
-    rows = [(names, "query") for names in QUERY_ROWS] + ([] if given.query_only else OTHER_ROWS)
+    rows = QUERY_ROWS if given.query_only else QUERY_ROWS | OTHER_ROWS
     held_out = [images for images in (bench.val, bench.test) if images.class_names]
     titles = [
         f"{part}{what}" for part in ("Validation", "Test")[: len(held_out)] for what in ("", " minus none")
     ]
-    print_header("Augmenters", "Mode", "Steps", "Training accuracy", *titles)
+    print_header("Augmenters", "Steps", "Training accuracy", *titles)
     first = None
-    for names, mode in rows:
-        recipe = meta_recipe(given, augmenters=names, mode=mode, shots=shots, validation_shots=shots)
+    for title, changes in rows.items():
+        recipe = meta_recipe(given, **changes, shots=shots, validation_shots=shots)
         if given.minutes:
             recipe = lasting(recipe, given.minutes, bench.speed(recipe)[1])
         trainer = bench.trained(recipe)
@@ -58,8 +61,7 @@ def table(given: argparse.Namespace, bench: Bench, shots: int) -> None:
         )
         first = accuracies if first is None else first
         print_row(
-            " + ".join(names) or "none",
-            mode,
+            title,
             trainer.state.step,
             f"{best_epoch(trainer.state.history)['train_accuracy']:.1f}",
             *(

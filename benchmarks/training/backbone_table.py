@@ -1,6 +1,6 @@
 """Pretrain a backbone, then score it on the test classes: nearest class mean, and STDA's table.
 
-python benchmarks/training/backbone_table.py DATA [--recipe rfs] [--minutes 3] [--names glove]
+python -m benchmarks.training.backbone_table DATA [--recipe rfs] [--minutes 3] [--names glove]
 
 The STDA rows are the paper's: logistic regression on the support alone, and with synthetic features,
 inductive and transductive. The base set is made of the training classes.
@@ -11,8 +11,8 @@ from contextlib import closing
 
 import numpy as np
 import torch
-from runs import EPISODES, Bench, lasting, parser, print_header, print_row
 
+from benchmarks.training.runs import EPISODES, Bench, lasting, parser, print_header, print_row
 from models.episode import Options
 from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment

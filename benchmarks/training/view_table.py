@@ -1,14 +1,14 @@
 """Tang and Agrawal's table of test-time views: learned and random crops of each query.
 
-python benchmarks/training/view_table.py DATA [--shots 5] [--reduced]
+python -m benchmarks.training.view_table DATA [--shots 5] [--reduced]
 
 The ProtoNet is the augmenter table's InstaCrop row, and is not trained again if that has run. Its logits are
 linear in a query's features, so averaging the features of the views is the paper's sum of logits.
 """
 
 import torch
-from runs import EPISODES, Bench, meta_recipe, parser, print_header, print_row
 
+from benchmarks.training.runs import EPISODES, Bench, meta_recipe, parser, print_header, print_row
 from models.evaluation.intervals import interval
 from models.training.loop import Trainer
 from models.training.networks.trunk import to_images

@@ -174,6 +174,10 @@ def test_two_jobs_cannot_train_one_name_and_a_cancelled_one_registers_nothing(co
     with pytest.raises(Cancelled):
         pretrain(stopping(context, 1, compete_then_cancel), "wanted")
     assert trained.find_trained(settings, "wanted", "alice") is None
+    runs = settings.folder("training", "alice")
+    assert len(list(runs.glob("wanted.*"))) == 1
+    pretrain(context, "wanted", recipe=RECIPE | {"epochs": 1})
+    assert not list(runs.glob("wanted.*"))
 
 
 def test_a_full_disk_fails_the_job_and_the_next_goes_on_from_its_checkpoint(context, settings, pretrained):
