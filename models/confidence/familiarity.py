@@ -24,10 +24,6 @@ SPREAD_ROWS = 4.0
 FREEDOM_ROWS = 10
 CURVE_ROWS = 100.0
 
-# With nothing to leave out. The best of several classes varies less than a class's own score.
-ONE_SHOT_SPREAD = 0.7
-NAME_ALONE_SPREAD = 1.1
-
 
 @dataclass(frozen=True)
 class Familiarity:
@@ -57,9 +53,7 @@ def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> Fa
     observed = np.sort(scores.max(axis=1)).astype(np.float64)
     count = len(observed)
     if not count:
-        seen = int((episode.shots > 0).sum())
-        spread = ONE_SHOT_SPREAD * np.sqrt(1 + 1 / max(seen, 3)) if seen else NAME_ALONE_SPREAD
-        return Familiarity(measure, observed, 0.0, spread)
+        return Familiarity(measure, observed, 0.0, 1.0)
     location = observed.sum() / (count + LOCATION_ROWS)
     variance = (((observed - location) ** 2).sum() + SPREAD_ROWS) / (count - 1 + SPREAD_ROWS)
     return Familiarity(measure, observed, location, np.sqrt(variance * (1 + 1 / count)))

@@ -18,8 +18,14 @@ from models.episode import Episode
 from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, Integers, unit
 
-LOOK_SPREAD = 0.24  # within a class
-CORRELATION = 0.4  # between look and name within a class
+# Full centring tells classes apart slightly better, but hides that an image is of another kind altogether.
+CENTRING = 0.5
+LOOK_SPREAD = 0.2  # within a class
+CORRELATION = 0.5  # between look and name within a class
+NAME_ALONE_SPREAD = 1.15  # the base set's names are plain nouns; a client's vary more
+# With nothing to leave out, this stands for the whole spread of the best resemblance, which is narrower
+# below than that of one class.
+ONE_SHOT_SPREAD = 0.7
 LARGEST_COSINE = 0.9995
 MOST_COMPARED_CLASSES = 256
 
@@ -75,10 +81,13 @@ class _Classes:
 def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> tuple[Resemblance, Floats]:
     """Also returns the scores of the held-out rows, each as if it were not an example, (rows, n_way)."""
     classes = _classes(episode, held)
-    centre = np.zeros_like(classes.means[0]) if episode.base is None else episode.base.mean
+    centre = np.zeros_like(classes.means[0]) if episode.base is None else CENTRING * episode.base.mean
     look = _look(classes, centre, priors.within_share * _distance_between(episode, held))
     name = _name(classes, episode, name_used, priors.name_weight)
     spreads = np.sqrt(look.spreads**2 + name.spreads**2 + 2 * CORRELATION * look.spreads * name.spreads)
+    seen = classes.shots > 0
+    one_shot = ONE_SHOT_SPREAD * np.sqrt(1 + 1 / max(seen.sum(), 3))
+    spreads *= np.where(seen, 1 if len(classes.labels) else one_shot, NAME_ALONE_SPREAD)
     resemblance = Resemblance(
         centre,
         look.directions,
