@@ -29,11 +29,11 @@ MISPLACED = 0.3
 # Student's t, because related classes respond to each other's names.
 TAIL_FREEDOM = 7
 # The base set's noise counts as this many observations.
-PRIOR_STRENGTH = 10
+PRIOR_STRENGTH = 16
 # A name counts from the first probability of fitting, and in full from the second.
 TRUST_FROM, TRUST_FULLY = 0.3, 0.8
 # weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), an empirical fit.
-WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.45, 2.5, 0.55
+WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.45, 3.0, 0.55
 # The names' clarity is measured on class means, which flatters it by about this power of their size.
 SHOTS_POWER = 0.15
 # A name's offset is half believed when its square is this many times what the draw of classes explains.
