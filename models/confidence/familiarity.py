@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtr
+from scipy.special import softmax, stdtr
 
 from models.confidence import resemblance
 from models.confidence.held_out import HeldOut
-from models.confidence.priors import Priors
+from models.confidence.priors import Priors, student_log_prior
 from models.episode import Episode
 from models.vectors import Flags, Floats
 
@@ -20,9 +20,11 @@ Doubles = NDArray[np.float64]
 
 # How many left-out examples each prior is worth.
 LOCATION_ROWS = 0.3
-SPREAD_ROWS = 4.0
-FREEDOM_ROWS = 10
+FREEDOM_ROWS = 8
 CURVE_ROWS = 100.0
+
+LOG_SPREADS = np.linspace(-2.5, 1.5, 161)
+SPREAD_DOUBT = 0.3
 
 
 @dataclass(frozen=True)
@@ -55,5 +57,14 @@ def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> Fa
     if not count:
         return Familiarity(measure, observed, 0.0, 1.0)
     location = observed.sum() / (count + LOCATION_ROWS)
-    variance = (((observed - location) ** 2).sum() + SPREAD_ROWS) / (count - 1 + SPREAD_ROWS)
-    return Familiarity(measure, observed, location, np.sqrt(variance * (1 + 1 / count)))
+    # Two examples of a class are each measured against the other, and so say one thing twice.
+    freedom = max(count - 1 - int((held.shots == 2).sum()), (count - 1) // 2)
+    spread = _spread(float(observed.var()) * count / max(count - 1, 1), freedom)
+    return Familiarity(measure, observed, location, spread * np.sqrt(1 + 1 / count))
+
+
+def _spread(variance: float, freedom: int) -> float:
+    """The posterior mean of the spread. Its prior is near 1, but yields to examples that are much alike."""
+    log_likelihood = -freedom * (LOG_SPREADS + variance * np.exp(-2 * LOG_SPREADS) / 2)
+    log_prior = student_log_prior(LOG_SPREADS, SPREAD_DOUBT)
+    return float(softmax(log_likelihood + log_prior) @ np.exp(LOG_SPREADS))

@@ -20,7 +20,7 @@ class HeldOut:
     """The support set without its copies: a left-out example whose copy stays in is no test.
 
     Attributes:
-        members: For each class, its rows, less those that copy an earlier one.
+        members: For each class, its rows, with one for each group of copies.
         rows: At most `MOST_ROWS` of the members, spread evenly over the classes.
         copied: Which of `rows` have a copy in the support set.
     """
@@ -55,12 +55,13 @@ def copy_similarity(support: Floats) -> float:
 
 
 def choose(episode: Episode) -> HeldOut:
-    """The choice depends on the order of examples only within a class."""
+    """The choice goes by the examples' content, so their order changes no answer."""
+    keys = episode.support @ np.sin(np.arange(1, episode.support.shape[1] + 1, dtype=np.float32))
     threshold = copy_similarity(episode.support)
     copied = np.zeros(len(episode.labels), dtype=bool)
     members = []
-    for rows in class_rows(episode.labels, episode.n_way):
-        kept = rows
+    for given in class_rows(episode.labels, episode.n_way):
+        kept = rows = given[np.argsort(keys[given], kind="stable")]
         if 1 < len(rows) <= LARGEST_SCREENED_CLASS:
             features = episode.support[rows]
             same = features @ features.T > threshold

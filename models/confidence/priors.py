@@ -5,6 +5,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+TAIL_FREEDOM = 4
+
 
 @dataclass(frozen=True, kw_only=True)
 class Priors:
@@ -21,3 +26,8 @@ class Priors:
 
 
 DEFAULT = Priors()
+
+
+def student_log_prior(errors: ArrayLike, scale: float) -> NDArray[np.float64]:
+    """How far off a prior may be, up to a constant: mostly a little, but on unusual data by much."""
+    return -(TAIL_FREEDOM + 1) / 2 * np.log1p(np.square(errors, dtype=np.float64) / scale**2 / TAIL_FREEDOM)

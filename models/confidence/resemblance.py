@@ -19,7 +19,7 @@ from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, Integers, unit
 
 # Full centring tells classes apart slightly better, but hides that an image is of another kind altogether.
-CENTRING = 0.5
+CENTRING = 0.75
 LOOK_SPREAD = 0.2  # within a class
 CORRELATION = 0.5  # between look and name within a class
 NAME_ALONE_SPREAD = 1.15  # the base set's names are plain nouns; a client's vary more
@@ -28,6 +28,7 @@ NAME_ALONE_SPREAD = 1.15  # the base set's names are plain nouns; a client's var
 ONE_SHOT_SPREAD = 0.7
 LARGEST_COSINE = 0.9995
 MOST_COMPARED_CLASSES = 256
+NEAREST_SHARE = 0.9  # of the distance between any two base examples
 
 # How many observations each prior is worth.
 WITHIN_ROWS = 0.5
@@ -114,10 +115,13 @@ def _classes(episode: Episode, held: HeldOut) -> _Classes:
 
 def _distance_between(episode: Episode, held: HeldOut) -> float:
     """The usual `1 - cosine` from an example to the nearest example of another class."""
+    # Classes that lie farther apart than the base set's are no more varied within for that.
+    most = 0.5 if episode.base is None else NEAREST_SHARE * float(1 - episode.base.mean @ episode.base.mean)
     firsts = episode.support[[rows[0] for rows in held.members if len(rows)][:MOST_COMPARED_CLASSES]]
-    if len(firsts) > 1:
-        return float(1 - (firsts @ firsts.T - 2 * np.eye(len(firsts))).max(axis=1).mean())
-    return 0.5 if episode.base is None else float(1 - episode.base.mean @ episode.base.mean)
+    if len(firsts) < 2:
+        return most
+    nearest = float(1 - (firsts @ firsts.T - 2 * np.eye(len(firsts))).max(axis=1).mean())
+    return nearest if episode.base is None else min(nearest, most)
 
 
 def _look(classes: _Classes, centre: Floats, prior_within: float) -> _Part:

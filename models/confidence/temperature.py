@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import logsumexp, softmax
 
 from models.confidence.held_out import HeldOut, spread
-from models.confidence.priors import Priors
+from models.confidence.priors import Priors, student_log_prior
 from models.heads.kernel import KernelHead
 from models.stda.anchors import example_clarity
 from models.stda.base_set import BaseSet
@@ -23,10 +23,9 @@ PRIOR_FREEDOM = 2
 MOST_SHARED_FREEDOM = 10  # beside a query's own scores, the support's count as no more than this many
 VARIETIES = (0.2, 1.1)  # the range that the prior rule was fitted on
 
-# The log of the correction to the prior rule has a Student prior: most need little, a few need much.
+# The log of the correction to the prior rule.
 CORRECTIONS = np.linspace(-2, 1.5, 29, dtype=np.float32)
 CORRECTION_SPREAD = 0.25
-CORRECTION_FREEDOM = 5
 # Some labels may be wrong, and a few of those should not blur every answer.
 MISLABELLED_SHARES = np.array([1e-4, 0.03, 0.1, 0.25])
 MISLABELLED_PRIOR = np.array([0.9, 0.05, 0.03, 0.02])
@@ -125,9 +124,7 @@ def _correction(logits: Floats, labels: Integers, n_way: int) -> float:
     log_likelihood = np.log((1 - shares) * right + shares * (1 - right) / (n_way - 1)) @ _weights(
         labels, n_way
     )
-    log_prior = (
-        -(CORRECTION_FREEDOM + 1) / 2 * np.log1p((CORRECTIONS / CORRECTION_SPREAD) ** 2 / CORRECTION_FREEDOM)
-    )
+    log_prior = student_log_prior(CORRECTIONS, CORRECTION_SPREAD)
     evidence = logsumexp(log_likelihood + np.log(MISLABELLED_PRIOR)[:, None], axis=0)
     return float(softmax(evidence + log_prior) @ CORRECTIONS)
 
