@@ -191,7 +191,10 @@ class Server(Process):
         for process in (self, *self.workers):
             process.check_alive()
         with suppress(httpx.TransportError):
-            return client.get(self.wait_for).is_success
+            answer = client.get(self.wait_for)
+            passing = ("not_ready", "no_worker", "broker_unavailable")
+            assert answer.is_success or answer.json()["code"] in passing, self.log.read_text()[-5000:]
+            return answer.is_success
 
 
 def ended_job(client, accepted):

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from workers.jobs.records import Queue
 from workers.schemas.base_set import BaseSetRequest
+from workers.schemas.cache import CacheRequest
 from workers.schemas.classifiers import AddJob, ChangeJob, ClassifierJob, ClassJob, NewClassifier, PredictJob
 from workers.schemas.embed import EmbedRequest
 from workers.schemas.episodes import AugmentRequest, EpisodeRequest
@@ -21,7 +22,7 @@ _ANSWERING: Stages = {"images": (0, 1), "examples": (0, 0.5), "names": (0.5, 0.5
 _SAVING: Stages = {"names": (0, 0.05), "examples": (0.05, 0.9), "images": (0.9, 1)}
 _TRAINING: Stages = {"decoding": (0, 0.03), "training": (0.03, 0.99), "saving": (0.99, 1)}
 _BUILDING: Stages = {"features": (0, 0.9), "names": (0.9, 0.95), "fit": (0.95, 1)}
-_EVALUATING: Stages = {"features": (0, 0.5), "episodes": (0.5, 1)}
+_EVALUATING: Stages = {"features": (0, 0.3), "views": (0.3, 0.5), "episodes": (0.5, 1)}
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ KINDS = {
     "episode": Kind(EpisodeRequest, "workers.tasks.episodes"),
     "augment": Kind(AugmentRequest, "workers.tasks.augment"),
     "embed": Kind(EmbedRequest, "workers.tasks.embed"),
+    "cache": Kind(CacheRequest, "workers.tasks.cache"),
     "classifier_create": Kind(NewClassifier, "workers.tasks.classifiers.create", stages=_SAVING),
     "classifier_add": Kind(AddJob, "workers.tasks.classifiers.add", stages=_SAVING),
     "classifier_change": Kind(ChangeJob, "workers.tasks.classifiers.change", stages=_SAVING),

@@ -17,6 +17,7 @@ _PREFIX = "fewsight:cache:v1:"
 _TIMEOUT_S = 2
 _PAUSE_S = 5  # after a fault, so that a frozen server costs one timeout and not one a lookup
 _KEYS_A_CALL = 512
+_MAX_CONNECTIONS = 10_000  # the number of threads is the real bound
 
 # Writes entries, then drops the oldest until all fit the budget. KEYS: their order, and their total size.
 _BOUNDED_WRITE = """
@@ -36,14 +37,15 @@ end
 """
 
 
-def connect(url: str, timeout_s: float, max_connections: int = 1024) -> Redis:
+def connect(url: str, timeout_s: float) -> Redis:
     """A client that never waits for longer than `timeout_s`, and leaves trying again to its caller."""
     return Redis.from_url(
         url,
         socket_timeout=timeout_s,
         socket_connect_timeout=timeout_s,
         retry=Retry(NoBackoff(), 0),
-        max_connections=max_connections,
+        max_connections=_MAX_CONNECTIONS,
+        health_check_interval=30,  # finds a subscription that the server has dropped unseen
         protocol=2,
     )
 

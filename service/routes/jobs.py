@@ -1,6 +1,6 @@
 """/jobs: start offline jobs, and follow or cancel any job that was not waited for."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -47,7 +47,8 @@ def _job_body() -> dict[str, object]:
 )
 async def start_job(request: Request, settings: AppSettings, owner: Owner) -> Response:
     """Start a job on data in FEWSIGHT_DATASETS. Follow it at `Location`."""
-    body = (await read_body(request, JobRequest, Upload())).root
+    with closing(Upload()) as no_images:
+        body = (await read_body(request, JobRequest, no_images)).root
     if settings.datasets or not settings.redis_url:  # otherwise only the trainer has the data
         await run_in_threadpool(inside_datasets, settings.datasets, body.data)
 

@@ -1,11 +1,12 @@
 """Faults, with real processes. The long versions are in benchmarks/scaling."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from benchmarks.scaling import chaos
+from benchmarks.scaling import chaos, gpu, overload
 from tests.jobs import (
     ASYNC,
     endless_evaluation,
@@ -58,6 +59,10 @@ def test_the_api_process_never_loads_torch(cluster, client):
     assert any("libtorch" in mapped.path for mapped in cluster.workers[0].children()[0].memory_maps())
 
 
+def test_a_request_sent_as_the_workers_child_is_killed_is_answered_by_the_next(cluster):
+    gpu.run(cluster)
+
+
 def test_an_input_that_kills_its_worker_fails_alone_after_three_tries(cluster, client):
     innocent = client.post("/embed", json=new_images(40), headers=ASYNC)
     under_way(client, innocent)
@@ -96,15 +101,13 @@ def test_jobs_outlive_the_worker_redis_and_the_api_and_overload_is_refused(clust
     assert {ended_job(client, job)["state"] for job in queued} == {"succeeded"}
 
 
-def test_a_flood_is_answered_or_refused_and_leaves_nothing_in_redis(cluster, client):
+def test_a_flood_is_answered_or_refused_and_leaves_nothing_in_redis(cluster):
     def job_keys():
         return {key for kind in ("record", "bundle") for key in cluster.redis.client.keys(f"*:{kind}:*")}
 
-    before, bodies = job_keys(), [new_images(2) for _ in range(80)]
-    with ThreadPoolExecutor(80) as threads:
-        sent = [threads.submit(client.post, "/embed", json=body) for body in bodies]
-        assert client.get("/healthz").status_code == 200
-    assert {each.result().status_code for each in sent} == {200, 429}
+    before = job_keys()
+    outcomes, _ = asyncio.run(overload.flood(cluster, rate=200, seconds=0.5))
+    assert outcomes.keys() == {"/episodes 200", "/episodes 429", "/healthz 200"}
     wait_until(lambda: job_keys() <= before, "the jobs to be forgotten", 30)
 
 
@@ -157,6 +160,15 @@ def test_readiness_gives_the_reason_while_the_models_cannot_be_loaded(tmp_path):
 def test_a_worker_without_a_usable_redis_url_says_so(tmp_path, settings, named):
     result = fewsight("worker", home=tmp_path, **settings)
     assert (result.returncode, named in result.stderr, "secret" in result.stderr) == (2, True, False)
+
+
+def test_a_worker_whose_models_cannot_be_loaded_takes_no_job_and_still_stops(tmp_path):
+    options = {"mode": "distributed", "queues": ["inference"], "backbone": "absent", "wait_for": "/healthz"}
+    with Server(tmp_path, **options) as server, server.client() as client:
+        accepted = client.post("/embed", json=new_images(), headers=ASYNC)
+        wait_until(lambda: client.get("/readyz").json()["code"] == "unknown_backbone", "the first try")
+        assert server.workers[0].stop() == 0
+        assert client.get(accepted.headers["location"]).json()["state"] == "queued"
 
 
 def test_a_worker_that_cannot_use_its_device_exits(tmp_path):

@@ -128,6 +128,8 @@ class _Child:
             while not self._flags[_STOPPING]:
                 time.sleep(0.1)
             self._stopping.set()
+            if performer.not_ready:  # it holds no job, and may be in the middle of a long download
+                os._exit(0)
             time.sleep(_DRAIN_S[self._queue])
             worker.stop()
 

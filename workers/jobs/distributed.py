@@ -22,6 +22,8 @@ _WORKERS = f"{PREFIX}workers"
 def celery_app(url: str, pool_size: int = 10) -> Celery:
     app = Celery("fewsight", broker=url, set_as_current=False, fixups=[])
     app.conf.update(
+        broker_read_url=url,  # these outrank a CELERY_BROKER_URL that was meant for another program
+        broker_write_url=url,
         task_ignore_result=True,
         task_publish_retry=False,
         broker_pool_limit=pool_size,

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from models.backbones.weights import download_status
 from workers.jobs.isolated import Isolated
 from workers.jobs.local_store import LocalStore
 from workers.jobs.records import QUEUES, Job, Queue, WorkerStatus
@@ -27,7 +28,7 @@ class EmbeddedRunner:
         }
         self._waiting: dict[Queue, set[str]] = {queue: set() for queue in QUEUES}
         self._closing = threading.Event()
-        self._loader = threading.Thread(target=self._resident.load, args=(self._closing,), name="warm-up")
+        self._loader = threading.Thread(target=self._resident.load, args=(self._closing,), daemon=True)
         self._loader.start()
 
     def send(self, job: Job) -> None:
@@ -50,7 +51,8 @@ class EmbeddedRunner:
             worker.stop()
         for threads in self._threads.values():
             threads.shutdown()
-        self._loader.join()
+        while self._loader.is_alive() and not download_status():  # a download goes on at the next start
+            self._loader.join(0.1)
         self._resident.close()
         self.store.close()
 

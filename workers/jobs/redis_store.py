@@ -21,7 +21,8 @@ TIMEOUT_S = 5
 _ENDED = f"{PREFIX}ended"
 _CHUNK_BYTES = 4 * 2**20  # Redis refuses values over 512 MB, and serves no one else while it copies one
 _MEMORY_WITHOUT_LIMIT = 8 * 2**30
-_SHARE_FOR_INPUTS = 0.75  # the rest is for results, records and messages, which must never be refused
+# How full Redis may be after a write. Records and messages must never be refused, nor results before inputs.
+_FULL_FOR_INPUTS, _FULL_FOR_RESULTS = 0.75, 0.95
 
 # KEYS: the record, the unfinished ids of its queue, its owner's offline jobs.
 # ARGV: the expected revision, the new revision, the record, the id, seconds to keep it (0: it has not
@@ -47,7 +48,7 @@ def reaching_redis() -> Iterator[None]:
     try:
         yield
     except OutOfMemoryError:
-        raise _full() from None
+        raise Unavailable("Redis is out of memory. Try again later.", code="broker_full") from None
     except RedisError as error:
         raise unreachable(error) from None
 
@@ -94,7 +95,7 @@ class RedisStore(Store):
         return self._members(_offline(owner))
 
     def put_input(self, job: Job, request: BaseModel, upload: Upload) -> None:
-        used, room = self._memory()
+        used, room = self._memory(_FULL_FOR_INPUTS)
         if upload.size_bytes > room:
             raise LimitExceeded(
                 f"The request's images are larger than the {room:,} bytes that this server's Redis can "
@@ -110,7 +111,7 @@ class RedisStore(Store):
         waits_s = job.deadline - job.created_at if job.deadline and bundle == job.input else 0
         keep_s = int(waits_s) + KEEP_S[job.queue] + 60
         for number, fields in enumerate(_writes(parts)):
-            if number and bundle == job.input and self._is_full():  # others upload meanwhile
+            if number and self._is_full(_FULL_FOR_INPUTS if bundle == job.input else _FULL_FOR_RESULTS):
                 raise _full()
             pipeline = self.redis.pipeline(transaction=False)
             pipeline.hset(_bundle(bundle), mapping=fields).expire(_bundle(bundle), keep_s).execute()
@@ -160,17 +161,15 @@ class RedisStore(Store):
             self.redis.srem(index, *gone)
         return [Job.model_validate_json(record) for record in records if record]
 
-    def _is_full(self) -> bool:
-        used, room = self._memory()
+    def _is_full(self, share: float) -> bool:
+        used, room = self._memory(share)
         return used > room
 
     @reaching_redis()
-    def _memory(self) -> tuple[int, int]:
-        """The bytes in use, and how many may be before inputs are refused."""
+    def _memory(self, share: float) -> tuple[int, int]:
+        """The bytes in use, and that share of the most that may be."""
         memory = self.redis.info("memory")
-        return memory["used_memory"], int(
-            _SHARE_FOR_INPUTS * (memory.get("maxmemory") or _MEMORY_WITHOUT_LIMIT)
-        )
+        return memory["used_memory"], int(share * (memory.get("maxmemory") or _MEMORY_WITHOUT_LIMIT))
 
 
 def _writes(parts: Iterable[tuple[str, bytes]]) -> Iterator[dict[str, memoryview]]:
