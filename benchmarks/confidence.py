@@ -36,7 +36,7 @@ from workers.tasks.labelled_data import DataReader
 QUERIES, UNSEEN_CLASSES, BINS = 10, 5, 15
 RATE, COVERAGE, FLIPPED = 0.05, 0.9, 0.1
 # Scores divided by their noise, and nothing else: where the data says nothing, tuning stays here.
-PLAIN_SHARPNESS, PULL = np.array([0.5, -0.5, 0, 0, 0, 1, 0]), 0.002
+PLAIN_SHARPNESS, PULL = np.array([0.5, -0.5, 0, 0, 0, 1, 0, 0]), 0.002
 
 
 @dataclass(frozen=True)

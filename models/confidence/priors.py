@@ -20,7 +20,7 @@ class Priors:
         within_share: The variance within a class, as a share of the distance to the nearest other class.
     """
 
-    sharpness: tuple[float, ...] = (0.51, -0.34, 0.54, 0.19, 0.42, 1.0, 0.3)
+    sharpness: tuple[float, ...] = (0.47, -0.36, 0.48, 0.13, 0.4, 1.0, 0.23, -0.26)
     name_weight: float = 1.5
     within_share: float = 0.85
 

@@ -21,6 +21,7 @@ from models.vectors import Flags, Floats, Integers
 NAME_NOISE, EXAMPLE_NOISE = 0.04, 0.4
 PRIOR_FREEDOM = 2
 MOST_SHARED_FREEDOM = 10  # beside a query's own scores, the support's count as no more than this many
+USUAL_LEAD = 2.5
 VARIETIES = (0.2, 1.1)  # the range that the prior rule was fitted on
 
 # The log of the correction to the prior rule.
@@ -47,15 +48,20 @@ class Temperature:
     correction: float = 0.0
 
     def covariates(self, scores: Floats) -> Floats:
-        """What the prior rule knows about each row of scores (q, n_way), as (q, 7)."""
+        """What the prior rule knows about each row of scores (q, n_way), as (q, 8)."""
         scores = scores[:, self.reachable]
-        count, scatter = scores.shape[1] - 1, np.zeros(len(scores), np.float32)
-        if count > 1:
+        rivals = scores.shape[1] - 1
+        scatter = lead = np.zeros(len(scores), np.float32)
+        if rivals > 0:
             scatter = _scatter_without(scores, scores.argmax(axis=1))
-        variance = (scatter + self.freedom * self.noise) / (max(count - 1, 0) + self.freedom)
-        columns = np.broadcast_arrays(
-            1, np.log(variance), *self.name_shares, self.repeats, self.clarity, self.variety
-        )
+            second, first = np.partition(scores, -2, axis=1)[:, -2:].T
+            lead = first - second
+        variance = (scatter + self.freedom * self.noise) / (max(rivals - 1, 0) + self.freedom)
+        # The noise has heavy tails, so a long lead proves less than its length suggests. With one example
+        # a class, it is also the only sign that the classes are easy, and the two cancel.
+        long_lead = self.repeats * np.log((1 + lead / np.sqrt(variance)) / USUAL_LEAD)
+        about_episode = *self.name_shares, self.repeats, self.clarity, self.variety
+        columns = np.broadcast_arrays(1, np.log(variance), *about_episode, long_lead)
         return np.stack(columns, axis=1, dtype=np.float32)
 
     def logits(self, scores: Floats) -> Floats:
