@@ -31,7 +31,7 @@ $(BIN)/python:
 		"Fewsight needs Python 3.11 to 3.13. Name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.%: requirements/%.txt pyproject.toml | $(BIN)/python
+.venv/.%: requirements/%.txt pyproject.toml client/pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --requirement $<
-	$(BIN)/pip install --quiet --no-deps --editable .
+	$(BIN)/pip install --quiet --no-deps --editable . --editable client
 	touch $@
