@@ -19,19 +19,20 @@ Doubles = NDArray[np.float64]
 # An episode's gap, relative to the base set's, with a log-normal prior.
 GAP_RATIOS = np.geomspace(1 / 8, 3, 15)
 GAP_SPREAD = 0.5
-# One class's gap varies about the episode's by this fraction.
-GAP_VARIATION = 0.4
+# The gap varies by these fractions from class to class, and from image to image.
+CLASS_VARIATION, IMAGE_VARIATION = 0.2, 0.35
 # The share of names that fit, and its prior: mostly all of them do, or none.
 SHARES = np.array([0.001, 0.25, 0.5, 0.75, 0.95, 0.999])
-SHARE_PRIOR = np.array([0.08, 0.02, 0.03, 0.04, 0.13, 0.7])
+SHARE_PRIOR = np.array([0.12, 0.03, 0.05, 0.1, 0.3, 0.4])
 # Of the names that do not fit, those that belong to another class of the episode.
 MISPLACED = 0.3
 # Student's t, because related classes respond to each other's names.
-TAIL_FREEDOM = 7
+TAIL_FREEDOM = 9
 # The base set's noise counts as this many observations.
 PRIOR_STRENGTH = 16
-# A name counts from the first probability of fitting, and in full from the second.
-TRUST_FROM, TRUST_FULLY = 0.3, 0.8
+# Beside one example, a name counts in full up to the first probability of not fitting, and not at all from
+# the second.
+LEAST_DOUBT, MOST_DOUBT = 0.2, 0.5
 # weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), an empirical fit.
 WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.45, 3.0, 0.55
 # The names' clarity is measured on class means, which flatters it by about this power of their size.
@@ -67,7 +68,7 @@ def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarit
     seen, present, prior = shots > 0, anchors.present, anchors.prior
     responses = anchors.respond(means).astype(np.float64)
     leads = _Leads.measure(responses, seen, present, prior.noise)
-    gap, fits = _posterior(leads, seen & present, prior.gap)
+    gap, fits = _posterior(leads, shots, present, prior.gap)
     # Without examples the name is all that a class has.
     fits = np.where(seen, fits, 1) * present
 
@@ -82,10 +83,12 @@ def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarit
     usual_shots = 1 / np.mean(1 / shots[seen]) if seen.any() else 1
     advantage = gap / np.sqrt(leads.variance) / (example_clarity * usual_shots**SHOTS_POWER)
     odds = WEIGHT_SCALE * advantage**WEIGHT_POWER
+    # The more examples a class has, the less it needs a doubtful name.
+    doubt = (1 - fits) * np.sqrt(np.maximum(shots, 1))
     fields = (
         gap,
         odds / (1 + odds / MOST_WEIGHT),
-        np.clip((fits - TRUST_FROM) / (TRUST_FULLY - TRUST_FROM), 0, 1),
+        np.clip((MOST_DOUBT - doubt) / (MOST_DOUBT - LEAST_DOUBT), 0, 1) * present,
         offsets * present,
         np.where(seen, responses.diagonal(0, -2, -1), offsets + gap),
         np.maximum(1 - prior.noise**2 / leads.variance, 0),
@@ -130,21 +133,19 @@ class _Leads:
         )
 
 
-def _posterior(leads: _Leads, testable: Flags, prior_gap: float) -> tuple[Doubles, Doubles]:
+def _posterior(leads: _Leads, shots: Integers, present: Flags, prior_gap: float) -> tuple[Doubles, Doubles]:
     """The expected gap (..., 1), and the probability that each name fits (..., n_way)."""
-    gaps = prior_gap * GAP_RATIOS[:, None]
+    gaps, examples = prior_gap * GAP_RATIOS[:, None], np.maximum(shots, 1)
     chance = leads.chance[..., None, :]
-    meant = chance + (GAP_VARIATION * gaps) ** 2
+    meant = chance + gaps**2 * (CLASS_VARIATION**2 + IMAGE_VARIATION**2 / examples)
 
     def against_chance(lead: Doubles) -> Doubles:
         lead = lead[..., None, :]
-        surprise = np.log((TAIL_FREEDOM + lead**2 / chance) / (TAIL_FREEDOM + (lead - gaps) ** 2 / meant))
-        log_ratio: Doubles = ((TAIL_FREEDOM + 1) * surprise + np.log(chance / meant)) / 2
-        return log_ratio
+        return _log_t(lead - gaps, meant, TAIL_FREEDOM * examples) - _log_t(lead, chance, TAIL_FREEDOM)
 
     misplaced = np.log(MISPLACED / np.maximum(leads.rivals, 1)) + against_chance(leads.rival)
     log_ratios = against_chance(leads.own) - np.logaddexp(np.log(1 - MISPLACED), misplaced)
-    log_ratios = log_ratios * (testable & (leads.rivals > 0))[..., None, :]
+    log_ratios = log_ratios * (present & (shots > 0) & (leads.rivals > 0))[..., None, :]
 
     # Axes from here on: (..., share, gap, name).
     fitting = np.log(SHARES)[:, None, None] + log_ratios[..., None, :, :]
@@ -152,3 +153,10 @@ def _posterior(leads: _Leads, testable: Flags, prior_gap: float) -> tuple[Double
     prior = np.log(SHARE_PRIOR)[:, None] - (np.log(GAP_RATIOS) / GAP_SPREAD) ** 2 / 2
     posterior = softmax(either.sum(axis=-1) + prior, axis=(-1, -2))[..., None]
     return (posterior * gaps).sum(axis=(-2, -3)), (posterior * np.exp(fitting - either)).sum(axis=(-2, -3))
+
+
+def _log_t(deviation: Doubles, scale_squared: Doubles, freedom: Integers | int) -> Doubles:
+    """The log density of Student's t, less a constant that hardly depends on `freedom`."""
+    tail = (freedom + 1) * np.log1p(deviation**2 / (freedom * scale_squared))
+    density: Doubles = -(tail + np.log(scale_squared)) / 2
+    return density
