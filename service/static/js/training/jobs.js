@@ -67,9 +67,7 @@ function jobCard({ id, name, kind, created_at: createdAt }) {
   const drawEpochs = whenChanged((epochs, state) => {
     charts.hidden = !epochs;
     if (epochs) show(charts, curves(history));
-    const hasCrops =
-      history[0]?.["entropy/insta-crop"] !== undefined && ["running", "succeeded"].includes(state);
-    if (hasCrops) showCrops(crops, path);
+    if (state === "succeeded" && history[0]?.["entropy/insta-crop"] !== undefined) showCrops(crops, path);
   });
   const update = (job) => {
     history = job.metrics.history ?? history;
@@ -97,10 +95,12 @@ function newsOf({ state, stage, progress, error }, history) {
 }
 
 async function showCrops(figure, path) {
-  const sheet = await apiFile(`${path}/files/crops.png`).catch(() => null); // it may not be written yet
-  if (!sheet) return;
-  const text = "Training images, and below each the crops that the policy likes best";
-  show(figure, h("h3", {}, "Learned crops"), picture(sheet, text), h("small", {}, `${text}.`));
+  const text = "Validation images, and below each the crops that the policy likes best";
+  const sheet = await apiFile(`${path}/files/crops.png`).then(
+    (blob) => [picture(blob, text), h("small", {}, `${text}.`)],
+    (error) => failure(error, () => showCrops(figure, path)),
+  );
+  show(figure, h("h3", {}, "Learned crops"), sheet);
   figure.hidden = false;
 }
 

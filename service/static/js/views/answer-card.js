@@ -1,7 +1,7 @@
 // One query with its answer, and the buttons that turn it into an example.
 
 import { button, h, icon, iconButton, meter, show, whenChanged } from "../lib/dom.js";
-import { percent } from "../lib/format.js";
+import { probability } from "../lib/format.js";
 import { thumbnail } from "../photos/thumbnails.js";
 import { isAnswered } from "../workspace/answering.js";
 import { classNamed, movePhoto, taught, workspace } from "../workspace/state.js";
@@ -54,8 +54,8 @@ const fileName = ({ name, path }) => h("p", { class: "file", title: path }, name
 
 function verdict(query) {
   const { label, confidence, unknown } = query.answer;
-  const title = unknown ? heading("None of these") : heading(label, percent(confidence));
-  return [title, meter(unknown ? 0 : confidence), fileName(query)];
+  if (unknown) return [heading("None of these"), h("span", { class: "meter none" }), fileName(query)];
+  return [heading(label, probability(confidence)), meter(confidence), fileName(query)];
 }
 
 function nearest({ neighbours }) {
@@ -69,7 +69,8 @@ function choices(query, leave) {
   const { ranked, unknown, label } = query.answer;
   const chips = ranked.slice(0, CHOICES).map(([name]) => {
     const title = `Add as an example of ${name}`;
-    const onclick = () => leave(() => correct(query, classNamed(name)));
+    // The second click of a double click would land on the card that takes this one's place.
+    const onclick = ({ detail: clicks }) => clicks < 2 && leave(() => correct(query, classNamed(name)));
     return button(
       { class: "chip", "--hue": classNamed(name)?.hue, title, "aria-label": title, onclick },
       icon(name === label && !unknown ? "check" : "plus"),

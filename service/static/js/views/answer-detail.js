@@ -1,8 +1,8 @@
 // A query in full: the whole photo, the likeliest classes, the nearest examples, and any class to add it to.
 
 import { field, openDialog, toast } from "../lib/dialogs.js";
-import { button, h, meter } from "../lib/dom.js";
-import { percent } from "../lib/format.js";
+import { button, h, icon, meter } from "../lib/dom.js";
+import { percent, probability } from "../lib/format.js";
 import { picture, scaled, thumbnail } from "../photos/thumbnails.js";
 import { classFor, classNamed, movePhoto, taught, workspace } from "../workspace/state.js";
 
@@ -27,24 +27,25 @@ export function openDetail(query) {
 }
 
 function evidence({ ranked, unknown, familiarity, neighbours }, choose) {
-  const rows = ranked.map(([name, probability]) =>
+  const rows = ranked.map(([name, share]) =>
     h(
       "li",
       { "--hue": classNamed(name)?.hue },
       h("span", { class: "name", title: name }, name),
-      meter(probability),
-      h("span", { class: "figure" }, percent(probability)),
+      meter(share),
+      h("span", { class: "figure" }, probability(share)),
       button(
         {
           class: "chip edits",
           "aria-label": `Add as an example of ${name}`,
           onclick: () => choose(classNamed(name)),
         },
-        "It is this",
+        icon("plus"),
+        "Add",
       ),
     ),
   );
-  const likeness = `It looks more familiar than ${percent(familiarity)} of these classes' own photos would.`;
+  const likeness = `Familiarity ${percent(familiarity)}: the share of photos of these classes that would look stranger.`;
   return [
     h("p", { class: "muted" }, unknown && h("strong", {}, "Probably none of these. "), likeness),
     h("ul", { class: "ranking" }, rows),

@@ -8,8 +8,8 @@ import { thumbnail } from "../photos/thumbnails.js";
 import * as state from "../workspace/state.js";
 import { sources } from "./sources.js";
 
-const FIRST_SHOWN = 10;
-const MORE_SHOWN = 100;
+const ROW = 5;
+const MORE_SHOWN = 10 * ROW;
 
 export function classesView() {
   const list = liveList(byId("classes"), classCard);
@@ -29,12 +29,12 @@ const unlessReadOnly = (receive) => (files) =>
     : receive(files);
 
 function classCard(group) {
-  const add = unlessReadOnly((files) => state.addExamples(group, files));
+  const add = unlessReadOnly((files) => state.addToCard(group, files));
   const name = nameInput(group);
   const tally = h("span", { class: "tally" });
   const description = h("p", { class: "description" });
   const remove = iconButton("trash", "Remove class", () => removeClass(group), "edits");
-  const examples = examplesOf(group);
+  const examples = examplesOf(group, add);
   const adders = sources(add, () => `Examples of ${group.name || "this class"}`).map(
     ([symbol, text, onclick]) => button({ class: "quiet", onclick }, icon(symbol), text),
   );
@@ -88,23 +88,31 @@ function nameInput(group) {
 }
 
 /** The newest examples, a button for the rest, and every file that could not be read. */
-function examplesOf(group) {
-  let shown = FIRST_SHOWN;
-  const [grid, faults] = [h("ul", { class: "examples" }), h("ul", { class: "faults" })];
+function examplesOf(group, add) {
+  let shown = ROW;
+  const [grid, faults] = [h("ul", {}), h("ul", { class: "faults" })];
   const [showTiles, showFaults] = [liveList(grid, exampleTile), liveList(faults, faultRow)];
   const onclick = () => {
     shown += MORE_SHOWN;
     update();
   };
-  const more = button({ class: "link", onclick });
+  const more = button({ title: "Show more examples", onclick });
+  const hint = h(
+    "p",
+    { class: "hint edits", onclick: () => pickFiles(add) },
+    "Add example photos",
+    h("span", {}, ", or drop them here"),
+  );
   function update() {
     const sound = state.soundExamples(group);
-    showTiles(sound.slice(-shown).reverse());
+    const tiles = sound.length > shown ? shown - 1 : shown; // the button takes the last place
+    showTiles(sound.slice(-tiles).reverse());
     showFaults(group.examples.filter((photo) => photo.error));
+    hint.hidden = sound.length > 0;
     more.hidden = sound.length <= shown;
-    setText(more, `Show more of the other ${number(sound.length - shown)}`);
+    setText(more, `+${number(sound.length - tiles)}`);
   }
-  return { elements: [grid, more, faults], update };
+  return { elements: [hint, h("div", { class: "examples" }, grid, more), faults], update };
 }
 
 function exampleTile(photo) {

@@ -1,6 +1,6 @@
 // The "Map" tab: examples, synthetic features and queries on one plane.
 
-import { byId, emptyState, h, show, svg } from "../lib/dom.js";
+import { button, byId, emptyState, h, icon, show, svg } from "../lib/dom.js";
 import { principalPlane } from "../lib/projection.js";
 import { thumbnail } from "../photos/thumbnails.js";
 import { isAnswered, teach } from "../workspace/answering.js";
@@ -15,6 +15,9 @@ const MAX_CLASSES = 20;
 const MAX_EXAMPLES = 50;
 const SYNTHETIC = 30;
 const MARGIN_PX = 36;
+const MIN_SIDE_PX = 320;
+
+const leftOut = new WeakSet();
 
 const MARKS = {
   synthetic: () => svg("circle", { r: 3 }),
@@ -25,7 +28,8 @@ const MARKS = {
 export function mapView() {
   const refresh = fetchedPanel(byId("panel-map"), load);
   return (space) =>
-    activity.step || refresh(space, space.lesson, space.queries.length, byId("test").clientWidth);
+    activity.step ||
+    refresh(space, space.lesson, space.queries.length, activity.error, byId("test").clientWidth);
 }
 
 async function load(space) {
@@ -45,11 +49,10 @@ async function load(space) {
   const examples = lessons.flatMap(([group, photos]) =>
     photos.map((photo) => pointOf("example", group, photo)),
   );
-  const project = principalPlane([...synthetic, ...examples].map(({ vector }) => vector));
   const points = [...synthetic, ...queryPoints(space, groups), ...examples];
   const isPart =
     taught(space).length > MAX_CLASSES || groups.some((group) => group.examples.length > MAX_EXAMPLES);
-  return [plot(points, project, groups), legend(), caption(isPart)];
+  return [choosablePlot(points, groups), legend(), caption(isPart)];
 }
 
 const pointOf = (kind, group, photo) => ({ kind, group, photo, vector: photo.reading.features });
@@ -58,12 +61,40 @@ function queryPoints(space, groups) {
   const named = new Map(groups.map((group) => [group.name, group]));
   return space.queries
     .filter((query) => isAnswered(space, query) && isRead(space, query) && named.has(query.answer.label))
-    .map((query) => pointOf("query", query.answer.unknown ? null : named.get(query.answer.label), query));
+    .map((query) => pointOf("query", named.get(query.answer.label), query));
 }
 
-function plot(points, project, groups) {
-  const width = byId("panel-map").clientWidth || byId("test").clientWidth;
-  const height = Math.max(320, Math.min(520, 0.6 * width));
+/** The plot, and a switch for each class. Without an outlying class, the others spread out. */
+function choosablePlot(points, groups) {
+  const frame = h("div", { class: "map" });
+  const draw = () => {
+    const shown = groups.filter((group) => !leftOut.has(group));
+    const theirs = points.filter(({ group }) => !leftOut.has(group));
+    show(frame, shown.length ? plot(theirs, shown) : emptyState("No class is chosen", "Choose some above."));
+  };
+  const switches = groups.map((group) => {
+    const onclick = () => {
+      if (!leftOut.delete(group)) leftOut.add(group);
+      chip.ariaPressed = !leftOut.has(group);
+      draw();
+    };
+    const attributes = {
+      class: "chip",
+      "--hue": group.hue,
+      "aria-pressed": String(!leftOut.has(group)),
+      onclick,
+    };
+    const chip = button(attributes, icon("check"), h("span", {}, group.name));
+    return chip;
+  });
+  draw();
+  return [h("div", { class: "switches", role: "group", "aria-label": "Classes to draw" }, switches), frame];
+}
+
+function plot(points, groups) {
+  const project = principalPlane(points.filter(({ kind }) => kind !== "query").map(({ vector }) => vector));
+  const width = Math.max(MIN_SIDE_PX, byId("test").clientWidth - MARGIN_PX);
+  const height = Math.max(MIN_SIDE_PX, Math.min(520, 0.6 * width));
   const places = points.map(({ vector }) => project(vector));
   const [toX, toY] = [width, height].map((size, axis) =>
     fitted(
@@ -76,9 +107,9 @@ function plot(points, project, groups) {
     Object.assign(point, { x: toX(places[row][0]), y: toY(places[row][1]) });
     return mark(point, tip, [width, height]);
   });
-  const labels = groups.map((group) => classLabel(group, points));
+  const labels = groups.map((group) => classLabel(group, points, width));
   const attributes = { viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": "Map of the features" };
-  return h("div", { class: "map" }, svg("svg", attributes, marks, labels), tip);
+  return [svg("svg", attributes, marks, labels), tip];
 }
 
 function fitted(values, size) {
@@ -88,16 +119,22 @@ function fitted(values, size) {
 }
 
 function mark({ kind, group, photo, x, y }, tip, [width, height]) {
+  const unknown = kind === "query" && photo.answer?.unknown;
   const attributes = {
-    class: `${kind} ${group ? "" : "unknown"}`,
-    "--hue": group?.hue,
+    class: unknown ? "query unknown" : kind,
+    "--hue": group.hue,
     transform: `translate(${x} ${y})`,
   };
   const onpointerenter = () => {
-    show(tip, thumbnail(photo), h("strong", {}, group?.name ?? "None of these"), h("small", {}, photo.name));
+    show(
+      tip,
+      thumbnail(photo),
+      h("strong", {}, unknown ? "None of these" : group.name),
+      h("small", {}, photo.name),
+    );
     Object.assign(tip.style, {
-      left: `${x}px`,
-      top: `${y}px`,
+      left: `${(100 * x) / width}%`,
+      top: `${(100 * y) / height}%`,
       translate: `${x > width / 2 ? "calc(-100% - 12px)" : "12px"} ${y > height / 2 ? "-100%" : "0"}`,
     });
   };
@@ -106,11 +143,18 @@ function mark({ kind, group, photo, x, y }, tip, [width, height]) {
   return svg("g", { ...attributes, ...listeners }, MARKS[kind]());
 }
 
-function classLabel(group, points) {
+function classLabel(group, points, width) {
   const own = points.filter((point) => point.group === group && point.kind !== "query");
   const mean = (axis) => own.reduce((sum, point) => sum + point[axis], 0) / own.length;
+  const top = Math.min(...own.map(({ y }) => y));
   const text = group.name.length > 24 ? `${group.name.slice(0, 23)}…` : group.name;
-  return svg("text", { x: mean("x"), y: mean("y") - 16, "--hue": group.hue }, text);
+  const x = mean("x");
+  const anchor = ["start", "middle", "end"][(x > 3 * MARGIN_PX) + (x > width - 3 * MARGIN_PX)];
+  return svg(
+    "text",
+    { x, "text-anchor": anchor, y: Math.max(top, mean("y") - 48) - 12, "--hue": group.hue },
+    text,
+  );
 }
 
 function legend() {
@@ -136,7 +180,7 @@ const caption = (isPart) =>
     { class: "muted" },
     "Photos that look alike to the classifier lie close together. Synthetic points are what it imagines from ",
     "each class's name and examples. Only the two main directions (principal components) are drawn, so classes ",
-    "that overlap here may still be told apart.",
+    "that overlap here may still be told apart: switch the others off to see.",
     isPart &&
       ` This shows the first ${MAX_CLASSES} classes at most, with up to ${MAX_EXAMPLES} examples each.`,
   );

@@ -17,8 +17,14 @@ export function statusView() {
       byId("activity-count"),
       step.total && !waiting ? `${number(step.done)} of ${number(step.total)}` : "",
     );
-    const share = waiting ? waiting.match(/(\d+)%/)?.[1] / 100 : step.done / step.total;
+    const share = waiting ? downloaded(waiting) : step.done / step.total;
     if (share > 0) byId("activity-bar").value = share;
     else byId("activity-bar").removeAttribute("value");
   };
+}
+
+/** The share in a sentence such as "Downloading a model: 312 of 1,501 MB", or NaN. */
+function downloaded(text) {
+  const [, done, total] = text.replaceAll(",", "").match(/(\d+) of (\d+) MB/) ?? [];
+  return done / total;
 }

@@ -17,20 +17,21 @@ const REJECTION_RATES = [
 
 export function toolbarView() {
   byId("new").onclick = async () => (await mayLeave()) && state.replaceWorkspace(state.blankWorkspace());
-  byId("sample").onclick = reporting(loadSample);
+  byId("sample").onclick = reporting(async () => {
+    await loadSample();
+    // On a phone the answers lie below the classes.
+    const isBelow = byId("test").offsetTop > byId("teach").offsetTop;
+    if (isBelow) requestAnimationFrame(() => byId("test").scrollIntoView());
+  });
   byId("options").onclick = reporting(editOptions);
   byId("save").onclick = save;
   byId("rename").onclick = reporting(rename);
   return (space) => {
     const { saved } = space;
     const groups = state.taught(space);
-    const examples = count(groups.flatMap(state.soundExamples).length, "example");
     const isBlank = !groups.length && !space.queries.length;
     setText(byId("title"), saved?.name ?? "Untitled classifier");
-    setText(
-      byId("summary"),
-      `${count(groups.length, "class", "classes")} · ${examples} · ${savedText(space)}`,
-    );
+    setText(byId("summary"), summary(space, groups));
     setText(byId("credit"), space.credit ?? "");
     byId("welcome").hidden = !isBlank;
     byId("toolbar").hidden = isBlank;
@@ -39,6 +40,18 @@ export function toolbarView() {
     byId("rename").hidden = !saved;
     document.body.classList.toggle("read-only", Boolean(saved?.readOnly));
   };
+}
+
+function summary(space, groups) {
+  const sound = groups.flatMap(state.soundExamples).length;
+  const unreadable = groups.flatMap((group) => group.examples).length - sound;
+  const parts = [
+    count(groups.length, "class", "classes"),
+    count(sound, "example"),
+    unreadable && `${count(unreadable, "unreadable file")} left out`,
+    savedText(space),
+  ];
+  return parts.filter(Boolean).join(" · ");
 }
 
 function savedText(space) {

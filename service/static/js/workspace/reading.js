@@ -3,9 +3,12 @@
 import { api } from "../lib/api.js";
 import { backboneOf } from "./state.js";
 
-const BATCH_PHOTOS = 16;
+const [FEWEST, MOST] = [4, 128];
+const BATCH_MS = 1500; // long enough to keep the server busy, short enough for progress to move
 const BATCH_BYTES = 32 * 2 ** 20;
 const PLACE = /^\w+\[(\d+)\] '[^']*': /; // how an error's detail names its image
+
+let batchSize = 16;
 
 export const isRead = (space, photo) => photo.reading?.backbone === backboneOf(space);
 
@@ -31,17 +34,18 @@ export function cause(detail) {
 export async function nextBatch(photos) {
   const batch = [];
   let bytes = 0;
-  for (const photo of photos.slice(0, BATCH_PHOTOS)) {
+  for (const photo of photos.slice(0, batchSize)) {
     const blob = await photo.load();
     if (batch.length && (bytes += blob.size) > BATCH_BYTES) break;
-    try {
-      await blob.slice(0, 1).arrayBuffer();
-      batch.push([photo, blob]);
-    } catch {
-      photo.error = "The file was moved or changed after it was chosen. Add it again.";
-    }
+    batch.push([photo, blob]);
   }
-  return batch;
+  // A missing file would fail the whole upload. Its size reads as 0, and an empty slice would not notice.
+  const check = ([photo, blob]) =>
+    (blob.size ? blob.slice(0, 1) : blob).arrayBuffer().catch(() => {
+      photo.error = "The file was moved or changed after it was chosen. Add it again.";
+    });
+  await Promise.all(batch.map(check));
+  return batch.filter(([photo]) => !photo.error);
 }
 
 /** Read the first few of `photos`. One that the server refuses gets an `error`, and the rest stay unread. */
@@ -53,7 +57,9 @@ export async function readSome(space, photos) {
   form.append("backbone", backbone);
   for (const [photo, blob] of batch) form.append("image", blob, photo.key);
   try {
+    const start = performance.now();
     const { features, sha256 } = await api("POST", "embed", form);
+    resize((batch.length * BATCH_MS) / (performance.now() - start));
     batch.forEach(([photo], row) => {
       photo.reading = { backbone, sha256: sha256[row], features: Float32Array.from(features[row]) };
     });
@@ -61,5 +67,10 @@ export async function readSome(space, photos) {
     const row = error.status === 413 && batch.length === 1 ? 0 : error.message.match(PLACE)?.[1];
     if (row === undefined) throw error;
     batch[row][0].error = cause(error.message);
+    resize(batchSize / 2); // the rest must be sent again, and broken files tend to come together
   }
+}
+
+function resize(wanted) {
+  batchSize = Math.round(Math.max(FEWEST, Math.min(wanted, 2 * batchSize, MOST)));
 }

@@ -5,7 +5,7 @@ import { addExamples, addQueries, classFor, newWorkspace, replaceWorkspace, work
 
 export async function loadSample() {
   const { credit, photos } = await api("GET", "sample");
-  replaceWorkspace({ ...newWorkspace(), credit });
+  replaceWorkspace({ ...newWorkspace(), options: workspace.options, credit });
   for (const { name, label, image } of photos) {
     const bytes = Uint8Array.from(atob(image), (character) => character.charCodeAt(0));
     const files = [{ file: new Blob([bytes]), path: name }];

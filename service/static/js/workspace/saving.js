@@ -1,6 +1,6 @@
 // Saved classifiers. `workspace.saved` mirrors what the server holds, and edits are sent until the two agree.
 
-import { api, apiFile } from "../lib/api.js";
+import { api, apiFile, postOnce } from "../lib/api.js";
 import { nextBatch } from "./reading.js";
 import { addClass, backboneOf, newPhoto, newWorkspace, soundExamples, taught } from "./state.js";
 
@@ -26,7 +26,8 @@ export async function saveAs(space, name) {
   const groups = taught(space);
   const classes = groups.map(wordsOf);
   const { method } = space.options;
-  const made = await api("POST", "classifiers", { name, classes, backbone: backboneOf(space), method });
+  const body = { name, classes, backbone: backboneOf(space), method };
+  const made = await postOnce("classifiers", body, JSON.stringify(body));
   space.saved = mirrorOf(made);
   groups.forEach((group, row) =>
     space.saved.classes.set(group, { id: made.classes[row].id, ...classes[row] }),
@@ -116,7 +117,7 @@ function changedClass(space) {
     return async () => {
       const { classes } = await (stored
         ? api("PATCH", `${saved.path}/classes/${stored.id}`, words)
-        : api("POST", `${saved.path}/classes`, { classes: [words] }));
+        : postOnce(`${saved.path}/classes`, { classes: [words] }, JSON.stringify(words)));
       saved.classes.set(group, {
         id: stored?.id ?? classes.find(({ name }) => name === words.name).id,
         ...words,
@@ -134,11 +135,8 @@ function newExamples(saved, places) {
     if (!batch.length) return;
     const form = new FormData();
     for (const [photo, blob] of batch) form.append("example", blob, photo.name);
-    const { added } = await api(
-      "POST",
-      `${saved.path}/classes/${saved.classes.get(group).id}/examples`,
-      form,
-    );
+    const path = `${saved.path}/classes/${saved.classes.get(group).id}/examples`;
+    const { added } = await postOnce(path, form, batch.map(([photo]) => photo.key).join());
     batch.forEach(([photo], row) => saved.examples.set(photo, { id: added[row].id, group }));
   };
 }

@@ -93,6 +93,12 @@ export function addClassFolders(files) {
   for (const [name, members] of byClassFolder(files)) addExamples(classFor(name), members);
 }
 
+/** Files that were dropped on a class. Folders dropped on a blank one bring their own names. */
+export function addToCard(group, files) {
+  if (!group.name && files.every(({ path }) => path.includes("/"))) addClassFolders(files);
+  else addExamples(group, files);
+}
+
 export function addQueries(files) {
   workspace.queries = workspace.queries.concat(photosOf(files));
   changed();

@@ -5,7 +5,7 @@ import { api, sleep } from "../lib/api.js";
 import { answerSome, isAnswered } from "./answering.js";
 import { isRead, isUnread, readSome } from "./reading.js";
 import { nextEdit } from "./saving.js";
-import { changed, server, soundExamples, taught, workspace } from "./state.js";
+import { backboneOf, changed, server, soundExamples, taught, workspace } from "./state.js";
 
 const RETRY_MS = 1000;
 // Answers come while queries are still being read, but take at most this share of the time.
@@ -14,6 +14,7 @@ const ANSWERING_SHARE = 0.1;
 /** `step` is `{text, done, total}` while there is work; `waiting` is the server's reason for a delay. */
 export const activity = { step: null, waiting: null, error: null };
 
+const loaded = new Set(); // the backbones that the server is known to hold
 let running = false;
 let answerAfter = 0;
 
@@ -59,7 +60,7 @@ function nextStep(space) {
   const examples = taught(space).flatMap(soundExamples);
   const unsent = examples.filter((photo) => !space.saved?.examples.has(photo));
   const unread = unsent.filter((photo) => isUnread(space, photo));
-  if (unread.length) return counted("Reading examples", examples, unread, () => readSome(space, unread));
+  if (unread.length) return readingStep(space, "Reading examples", examples, unread);
   const edit = space.saved && nextEdit(space);
   if (edit) return { ...counted("Saving", examples, unsent, edit), writes: true };
   return taught(space).length ? queryStep(space) : null;
@@ -77,7 +78,18 @@ function queryStep(space) {
     answerAfter = start + (performance.now() - start) / ANSWERING_SHARE;
   };
   const answersNow = read.length && (!unread.length || performance.now() > answerAfter);
-  return counted("Classifying", space.queries, unread, answersNow ? answer : () => readSome(space, unread));
+  if (answersNow) return counted("Classifying", space.queries, unread, answer);
+  return readingStep(space, "Classifying", space.queries, unread);
+}
+
+function readingStep(space, text, all, unread) {
+  const backbone = backboneOf(space);
+  const run = async () => {
+    await readSome(space, unread);
+    loaded.add(backbone);
+  };
+  if (loaded.has(backbone)) return counted(text, all, unread, run);
+  return { text: `Loading ${backbone}. Its first use may need a download`, run };
 }
 
 function counted(text, all, left, run) {
@@ -87,5 +99,6 @@ function counted(text, all, left, run) {
 async function connect() {
   server.backbones = (await api("GET", "backbones")).backbones;
   await api("GET", "readyz");
+  loaded.add(server.backbones.find((backbone) => backbone.default)?.name);
   server.ready = true;
 }
