@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE, SIGLIP2_BASE, Backbone
+from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE, FAST, SIGLIP2_BASE, Backbone
 from models.backbones.trained import base_set_path
 from models.errors import InvalidInput
 from models.stda.base_set import SHIPPED_PATH, BaseSet
@@ -109,6 +109,8 @@ def _comes_with(engine: Engine, backbone: Backbone) -> BaseSet | None:
     if tower in fused.parts:
         part = fused.slices[fused.parts.index(tower)]
         return load_base_set(engine.cache, SHIPPED_PATH, (part.start, part.stop, backbone.space))
+    if tower == FAST:
+        return load_base_set(engine.cache, SHIPPED_PATH.with_stem(f"{SHIPPED_PATH.stem}_fast"))
     if tower.architecture == "trained":
         return load_base_set(engine.cache, base_set_path(tower))
     return None

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from models.backbones.cuda_graphs import Graphed
 from models.backbones.devices import Compute
 from models.backbones.records import Backbone, Tower
 from models.backbones.vit import Dinov2Tower, SiglipImageTower
@@ -38,11 +39,18 @@ class Encoder:
     def __init__(self, backbone: Backbone, towers: Sequence[TowerEncoder], compute: Compute) -> None:
         self._parts = list(zip(towers, backbone.weights, strict=True))
         self._device = compute.device
+        # Other people's modules may do things that a graph cannot hold.
+        ours = not any(isinstance(tower.network, ModuleTower) for tower in towers)
+        self._graphed = Graphed(self.forward, self._device) if ours and self._device.type == "cuda" else None
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[Pixels]) -> NDArray[np.float32]:
-        pixels = torch.from_numpy(np.stack(images)).to(self._device)
-        return torch.cat([tower(pixels) * weight**0.5 for tower, weight in self._parts], dim=1).cpu().numpy()
+        if self._graphed is not None:
+            return self._graphed(images).cpu().numpy()
+        return self.forward(torch.from_numpy(np.stack(images)).to(self._device)).cpu().numpy()
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return torch.cat([tower(pixels) * weight**0.5 for tower, weight in self._parts], dim=1)
 
 
 class ModuleTower:

@@ -89,8 +89,8 @@ DINOV2_SMALL = Tower(
     std=IMAGENET_STD,
     licence="Apache-2.0",
 )
-# A quarter of the patches, with the position table interpolated to fit.
-SIGLIP2_112 = replace(SIGLIP2_BASE, name="fast", size=112)
+# Two thirds of the patches. SigLIP 2 does not survive a smaller input; DINOv2 was trained on several sizes.
+FAST = replace(DINOV2_SMALL, name="fast", size=182)
 
 DEFAULT_BACKBONE = "siglip2-base+dinov2-small"
 BUILT_IN = {
@@ -99,6 +99,6 @@ BUILT_IN = {
         Backbone(DEFAULT_BACKBONE, (SIGLIP2_BASE, DINOV2_SMALL), (0.75, 0.25)),
         Backbone(SIGLIP2_BASE.name, (SIGLIP2_BASE,)),
         Backbone(DINOV2_SMALL.name, (DINOV2_SMALL,)),
-        Backbone(SIGLIP2_112.name, (SIGLIP2_112,)),
+        Backbone(FAST.name, (FAST,)),
     )
 }

@@ -1,6 +1,8 @@
+import re
 import shutil
 import subprocess
 import sys
+import zipfile
 
 import numpy as np
 import pytest
@@ -8,8 +10,8 @@ import torch
 from torch.nn.functional import normalize
 
 from models.backbones.devices import choose_compute
-from models.backbones.encoder import TowerEncoder
-from models.backbones.records import DINOV2_SMALL, SIGLIP2_BASE
+from models.backbones.encoder import Encoder, TowerEncoder
+from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE, DINOV2_SMALL, FAST, SIGLIP2_BASE
 from models.backbones.timm_models import timm_record
 from models.backbones.weights import WEIGHTS_FILE, tower_weights
 from models.errors import Unavailable
@@ -45,6 +47,27 @@ def test_image_towers_match_transformers(tower):
     for precision, least in LEAST_COSINE.items():
         features = TowerEncoder(tower, choose_compute("cpu", precision))(PIXELS)
         assert (features * expected).sum(1).min() > least, precision
+
+
+def test_the_default_precision_keeps_close_to_fp32_on_images_that_its_ranges_never_met(data):
+    photos = [path.read_bytes() for path in sorted((data / "grocery").glob("*/00.jpg"))[::10]]
+    with zipfile.ZipFile(data / "omniglot/images_background_small1.zip") as archive:
+        drawings = [archive.read(name) for name in archive.namelist() if re.search(r"Latin/.*0_01.png", name)]
+    assert photos and drawings
+    for tower in (SIGLIP2_BASE, DINOV2_SMALL, FAST):
+        pixels = torch.from_numpy(np.stack([decode(content, tower.size) for content in photos + drawings]))
+        exact, quick = (TowerEncoder(tower, choose_compute("cpu", name))(pixels) for name in ("fp32", "auto"))
+        assert (exact * quick).sum(1).mean() > 0.995, tower.name
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")
+def test_cuda_graphs_match_the_cpu_for_every_batch_size():
+    backbone, computes = BUILT_IN[DEFAULT_BACKBONE], (choose_compute("cpu", "fp32"), choose_compute("cuda"))
+    cpu, cuda = (Encoder(backbone, [TowerEncoder(part, c) for part in backbone.parts], c) for c in computes)
+    images = list(PIXELS.numpy())
+    expected = cpu(images)
+    for rows in (np.arange(count, 2 * count) % 3 for count in (3, 1, 20, 4, 3)):
+        assert (cuda([images[row] for row in rows]) * expected[rows]).sum(1).min() > LEAST_COSINE["bf16"]
 
 
 def test_text_tower_matches_transformers():

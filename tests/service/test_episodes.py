@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.backbones.records import BUILT_IN
 from tests.photos import QUERIES, QUERY_LABELS, SUPPORT, episode, item, labels, noise, problem
 from tests.servers import OTHER_KEY
 
@@ -48,6 +49,12 @@ def test_options_keep_the_labels(api, options):
     response = api.post("/episodes", json=episode(**options))
     assert labels(response) == QUERY_LABELS
     assert not np.array_equal(probabilities(response), probabilities(api.post("/episodes", json=episode())))
+
+
+@pytest.mark.parametrize("backbone", BUILT_IN)
+def test_every_built_in_backbone_comes_with_a_base_set(api, backbone):
+    assert labels(api.post("/episodes", json=episode(backbone=backbone))) == QUERY_LABELS
+    assert api.post("/augment", json=episode(backbone=backbone, count=1)).json()["classes"][0]["base_class"]
 
 
 def test_multipart_equals_json(api):

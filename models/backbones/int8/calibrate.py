@@ -26,7 +26,7 @@ from models.images import decode
 
 # How far past the measured range a byte reaches, for images unlike those measured.
 HEADROOM = {"qkv": 1.4, "project": 2.0, "widen": 1.4}
-# GELU outputs share one step. Channels that pass the first value stay in floating point; bytes reach the second.
+# GELU outputs share one step. Channels past the first value stay in floating point; bytes reach the second.
 HIDDEN_SPLIT, HIDDEN_TOP = 3.5, 6.0
 GELU_FLOOR = 0.17
 CHANNEL_GROUP = 64  # oneDNN's block of output channels
