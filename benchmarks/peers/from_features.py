@@ -1,0 +1,94 @@
+"""Classification from features beside easyfsl, on the same episodes.
+
+    python -m benchmarks.peers.from_features TRAIN.npz TEST.npz
+
+TRAIN.npz is the base set. easyfsl gets features centred on its mean and normalised.
+"""
+
+import os
+import sys
+import time
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.peers.environments import peer_program
+from models.episode import Options
+from models.evaluation.episodes import Protocol, sample_episodes
+from models.evaluation.intervals import interval
+from models.evaluation.scoring import Dataset, by_pipeline, score
+from models.feature_files import read_features
+from models.semantics.names import phrase
+from models.stda.base_set import BaseSet
+from workers.engine import Engine
+from workers.settings import Settings
+
+
+def load(train_path, test_path):
+    train, test = read_features(Path(train_path)), read_features(Path(test_path))
+    with closing(Engine(Settings())) as engine:
+        known, novel = (
+            engine.text_vectors([phrase(name) for name in rows.class_names]) for rows in (train, test)
+        )
+    labels, vectors = (
+        np.array(train.class_names)[train.labels],
+        dict(zip(train.class_names, known, strict=True)),
+    )
+    base = BaseSet.build(train.features, labels, vectors, space="benchmark", name_encoder="siglip2")
+    return Dataset(rows=test, names=novel, base=base), train.features.mean(0)
+
+
+def by_easyfsl(model, dataset, episodes):
+    features, labels = torch.from_numpy(dataset.rows.features), torch.from_numpy(episodes.support_labels)
+    correct = []
+    for support, queries, truth in zip(
+        episodes.support, episodes.queries, episodes.query_labels, strict=True
+    ):
+        with torch.no_grad():
+            model.process_support_set(features[support], labels)
+            correct.append(model(features[queries]).argmax(1).numpy() == truth)
+    return np.array(correct)
+
+
+def timed(run, *arguments):
+    began = time.perf_counter()
+    return run(*arguments), time.perf_counter() - began
+
+
+def main():
+    from easyfsl.methods import TIM, SimpleShot
+
+    dataset, mean = load(*sys.argv[1:])
+    print("| Episodes | easyfsl | Its accuracy | Ours | Paired difference | Its ms each | Ours | Ratio |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    for peer, count, options in (
+        (TIM, 300, Options(transductive=True)),
+        (SimpleShot, 10_000, Options()),
+    ):
+        for shots in (1, 5):
+            protocol = Protocol(n_way=5, shots=(shots,), episodes=count)
+            episodes = sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol)
+            model = peer(feature_centering=torch.from_numpy(mean), feature_normalization=2)
+            theirs, their_s = timed(by_easyfsl, model, dataset, episodes)
+            outcome, our_s = timed(score, dataset, episodes, by_pipeline(options))
+            theirs, ours = 100 * theirs.mean(1), 100 * outcome.correct.mean(1)
+            cells = [
+                f"{value.mean:.2f} ±{value.half_width:.2f}"
+                for value in map(interval, (theirs, ours, ours - theirs))
+            ]
+            cells += [
+                f"{1000 * their_s / count:.2f}",
+                f"{1000 * our_s / count:.2f}",
+                f"{their_s / our_s:.1f}",
+            ]
+            print(f"| {count:,}, 5-way {shots}-shot | {peer.__name__} |", " | ".join(cells), "|", flush=True)
+
+
+if __name__ == "__main__":
+    if find_spec("easyfsl") is None:
+        python = peer_program("easyfsl")
+        os.execv(python, [python, "-m", __spec__.name, *sys.argv[1:]])
+    main()
