@@ -156,7 +156,7 @@ def tune(datasets: list[Dataset], count: int) -> Priors:
         ]
         return np.mean([np.mean(f[:, : 5 * QUERIES, None] > f[:, None, 5 * QUERIES :]) for f in found])
 
-    priors = replace(priors, name_weight=max((1.0, 1.5, 2.0, 3.0), key=separation))
+    priors = replace(priors, name_weight=max((1.5, 2.0, 2.5, 3.0, 4.0), key=separation))
     # The lowest share that keeps every data set's one-shot false rejections within the rate asked for.
     for share in (0.7, 0.75, 0.8, 0.85, 0.9, 0.95):
         priors = replace(priors, within_share=share)

@@ -21,7 +21,7 @@ class Priors:
     """
 
     sharpness: tuple[float, ...] = (0.47, -0.36, 0.48, 0.13, 0.4, 1.0, 0.23, -0.26)
-    name_weight: float = 1.5
+    name_weight: float = 3.0
     within_share: float = 0.85
 
 

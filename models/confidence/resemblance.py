@@ -18,14 +18,16 @@ from models.episode import Episode
 from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, Integers, unit
 
-# Full centring tells classes apart slightly better, but hides that an image is of another kind altogether.
-CENTRING = 0.75
+# Centring on the base set in full would hide that an image is of another kind altogether.
+CENTRING, NAME_CENTRING = 0.75, 0.5
 LOOK_SPREAD = 0.2  # within a class
 CORRELATION = 0.5  # between look and name within a class
 NAME_ALONE_SPREAD = 1.15  # the base set's names are plain nouns; a client's vary more
 # With nothing to leave out, this stands for the whole spread of the best resemblance, which is narrower
 # below than that of one class.
 ONE_SHOT_SPREAD = 0.7
+# The mean and spread of the cosine between an image and its name, where no base set shows them.
+PLAIN_RESPONSE = (0.115, 0.028)
 LARGEST_COSINE = 0.9995
 MOST_COMPARED_CLASSES = 256
 NEAREST_SHARE = 0.9  # of the distance between any two base examples
@@ -33,7 +35,7 @@ NEAREST_SHARE = 0.9  # of the distance between any two base examples
 # How many observations each prior is worth.
 WITHIN_ROWS = 0.5
 LOOK_LEVEL_ROWS = 10.0
-NAME_LEVEL_ROWS = 2.0
+NAME_LEVEL_ROWS = 3.0
 BASE_LEVEL_CLASSES = 0.3
 UNSEEN_BASE_LEVEL_CLASSES = 3.0
 
@@ -86,9 +88,7 @@ def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> tu
     look = _look(classes, centre, priors.within_share * _distance_between(episode, held))
     name = _name(classes, episode, name_used, priors.name_weight)
     spreads = np.sqrt(look.spreads**2 + name.spreads**2 + 2 * CORRELATION * look.spreads * name.spreads)
-    seen = classes.shots > 0
-    one_shot = ONE_SHOT_SPREAD * np.sqrt(1 + 1 / max(seen.sum(), 3))
-    spreads *= np.where(seen, 1 if len(classes.labels) else one_shot, NAME_ALONE_SPREAD)
+    spreads *= _doubt(classes)
     resemblance = Resemblance(
         centre,
         look.directions,
@@ -111,6 +111,14 @@ def _classes(episode: Episode, held: HeldOut) -> _Classes:
     return _Classes(
         shots, means, features, labels, mates, (sums[labels] - features) / _floats(mates[:, None])
     )
+
+
+def _doubt(classes: _Classes) -> Floats:
+    """The factor on each class's spread, for how little is known about its level."""
+    seen = classes.shots > 0
+    if len(classes.labels):
+        return _floats(np.sqrt(1 + 0.5 / np.maximum(classes.shots, 0.5)))
+    return _floats(np.where(seen, ONE_SHOT_SPREAD * np.sqrt(1 + 1 / max(seen.sum(), 3)), NAME_ALONE_SPREAD))
 
 
 def _distance_between(episode: Episode, held: HeldOut) -> float:
@@ -153,14 +161,14 @@ def _look(classes: _Classes, centre: Floats, prior_within: float) -> _Part:
 
 
 def _name(classes: _Classes, episode: Episode, name_used: Flags, weight: float) -> _Part:
-    shots, labels, base = classes.shots, classes.labels, episode.base
+    shots, labels = classes.shots, classes.labels
     # A decoded name adds nothing to an example's look, so it serves only where there is none.
     used = name_used & ((shots == 0) | (episode.text_slice is not None))
-    if base is None or episode.names is None or not used.any():
+    if episode.names is None or not used.any():
         nothing = np.zeros(len(shots), np.float32)
         return _Part(np.zeros_like(classes.means), nothing, nothing, nothing[labels])
-    directions, offsets = _directions(base, episode.names, episode.text_slice)
-    usual, spread = _base_response(base, episode.text_slice)
+    directions, offsets = _directions(episode, episode.names)
+    usual, spread = _usual_response(episode)
     responses = (classes.means * directions).sum(axis=1)
     measured = responses[used & (shots > 0)]
 
@@ -181,21 +189,26 @@ def _name(classes: _Classes, episode: Episode, name_used: Flags, weight: float) 
     )
 
 
-def _directions(base: BaseSet, names: Floats, text_slice: slice | None) -> tuple[Floats, Floats]:
+def _directions(episode: Episode, names: Floats) -> tuple[Floats, Floats]:
     """A name's response is `features @ direction - offset`."""
-    if text_slice is None:
+    base = episode.base
+    if base is not None and episode.text_slice is None:
         decoded = unit(base.decode(names))
         return decoded, decoded @ base.mean
-    directions = np.zeros((len(names), len(base.mean)), np.float32)
-    directions[:, text_slice] = base.centre_names(names)
+    common = 0 if base is None else NAME_CENTRING * unit(base.names).mean(axis=0)
+    directions = np.zeros((len(names), episode.support.shape[-1]), np.float32)
+    directions[:, episode.text_slice] = unit(unit(names) - common)
     return directions, np.zeros(len(names), np.float32)
 
 
-def _base_response(base: BaseSet, text_slice: slice | None) -> tuple[float, float]:
+def _usual_response(episode: Episode) -> tuple[float, float]:
     """The mean and spread of the base examples' responses to their own class's name."""
-    known, decoded = _base_responses.setdefault(base, {}), text_slice is None
+    base, decoded = episode.base, episode.text_slice is None
+    if base is None:
+        return PLAIN_RESPONSE
+    known = _base_responses.setdefault(base, {})
     if decoded not in known:
-        directions = unit(base.held_out_anchors) if decoded else _directions(base, base.names, text_slice)[0]
+        directions = unit(base.held_out_anchors) if decoded else _directions(episode, base.names)[0]
         responses = np.einsum("nd,nd->n", base.features - decoded * base.mean, directions[base.labels])
         known[decoded] = float(responses.mean()), max(float(responses.std()), 1e-3)
     return known[decoded]

@@ -182,3 +182,9 @@ def test_confidence_holds_on_a_backbone_that_the_priors_were_not_tuned_on(data):
     assert np.mean([judge.familiarity(queries) < 0.05 for judge, queries, *_ in cases]) == pytest.approx(
         0.05, abs=0.02
     )
+
+
+def test_a_text_tower_without_a_base_set_still_knows_a_class_by_its_name():
+    world = Clusters(0)
+    judge = judged(replace(world.episode([0, 8], named=True), base=None))
+    assert (judge.familiarity(world.draw([0] * 20)) > 0.05).all()
