@@ -133,7 +133,7 @@ class Edit:
         check_size(classes, examples)
         self.change(class_count=classes, example_count=examples)
 
-    def _placed(self, parts: Sequence[Class] | Sequence[Example]) -> list[dict[str, Any]]:
+    def _placed(self, parts: Sequence[Class | Example]) -> list[dict[str, Any]]:
         first = self.classifier.next_position
         self.change(next_position=first + len(parts))
         return [

@@ -14,7 +14,7 @@ from models.images import count_pixels, decode
 MEDIA_TYPE = "image/webp"
 MAX_PICTURE_BYTES = 8 * 2**20
 
-_SMALLEST_SIZE = 224  # that of the built-in backbones, so that a classifier can always move to one
+_SMALLEST_SIZE = 224  # that of the default backbone, so that a classifier can always move to it
 _LARGEST_SIZE = 1024
 
 

@@ -39,7 +39,8 @@ def _add(context: Context, request: AddJob) -> EditedClassifier:
     ):
         if edit.classifier.setup != classifier.setup:
             raise Stale
-        if not any(edit.holds(part.id) for part in (*classes[:1], *intake.examples[:1])):
+        firsts = [entry.id for entry in classes[:1]] + [example.id for example in intake.examples[:1]]
+        if not any(map(edit.holds, firsts)):
             if classes:
                 edit.add_classes(classes)
             if not set(class_ids) <= {entry.id for entry in edit.classes()}:
