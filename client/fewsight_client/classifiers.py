@@ -5,6 +5,7 @@ its name or its id.
 """
 
 import builtins
+import os
 import uuid
 from pathlib import Path
 from typing import Unpack
@@ -12,9 +13,9 @@ from typing import Unpack
 from fewsight_client import episodes
 from fewsight_client.additions import Addition
 from fewsight_client.answers import Answers
-from fewsight_client.errors import UnknownClass
-from fewsight_client.folders import composed
-from fewsight_client.inputs import Classes, FilePath, Images, as_classes, existing_path, some_items
+from fewsight_client.errors import InvalidInput, UnknownClass
+from fewsight_client.folders import as_text, composed
+from fewsight_client.inputs import Classes, FilePath, Images, as_classes, some_items
 from fewsight_client.options import (
     AskingOptions,
     ClassChange,
@@ -141,19 +142,25 @@ class AsyncClassifiers(Resource):
     async def export_archive(self, classifier: Saved, path: FilePath) -> None:
         """Write the classifier to a zip file. What was at `path` is replaced only by a whole archive."""
         target = Path(path).expanduser()
+        if target.is_dir() or not target.parent.is_dir():
+            raise InvalidInput(f"{as_text(target)} cannot be written. Name a file in a folder that exists.")
         draft = target.with_name(f".{uuid.uuid4().hex}.part")
         try:
             with draft.open("wb") as file:
                 await self._session.send(
                     Call("GET", f"{_path(classifier)}/export", accept="application/zip"), file
                 )
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
 
     async def import_archive(self, path: FilePath, *, name: str | None = None) -> EditedClassifier:
         """Save an exported archive as a new classifier."""
-        call = Call("POST", "/classifiers/import", existing_path(path, "path"), {"name": name}, keyed=True)
+        if not (archive := Path(path).expanduser()).is_file():
+            raise InvalidInput(f"{as_text(archive)} is not a file. Give the zip that `export_archive` wrote.")
+        call = Call("POST", "/classifiers/import", archive, {"name": name}, keyed=True)
         return await self._session.fetch(EditedClassifier, call)
 
 

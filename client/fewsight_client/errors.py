@@ -248,6 +248,9 @@ class ReadOnly(Conflict): ...
 # The same request may succeed later.
 
 
+class BrokerFull(Unavailable): ...
+
+
 class BrokerUnavailable(Unavailable): ...
 
 

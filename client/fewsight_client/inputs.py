@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 FilePath: TypeAlias = str | os.PathLike[str]
 Vector: TypeAlias = Sequence[float] | NDArray[Any]
-Image: TypeAlias = "FilePath | bytes | IO[bytes] | PIL.Image.Image | Vector"
-Images: TypeAlias = "Image | Iterable[Image] | Mapping[str, Image]"
+Single: TypeAlias = "FilePath | bytes | IO[bytes] | PIL.Image.Image | NDArray[Any]"
+Image: TypeAlias = "Single | Sequence[float]"
+Images: TypeAlias = "Single | Iterable[Image] | Mapping[str, Image]"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def as_classes(classes: Classes) -> list[ClassItems]:
     """From a folder of class folders, a mapping from names to examples, or names alone."""
     pairs: Iterable[tuple[str, Images | Class]]
     if isinstance(classes, str | os.PathLike):
-        pairs = classes_in(existing_path(classes, "classes")).items()
+        pairs = classes_in(_existing(classes, "classes")).items()
     elif isinstance(classes, Mapping):
         pairs = classes.items()
     else:
@@ -77,7 +78,7 @@ def as_items(images: Images, argument: str) -> list[Item]:
     items: list[Item] = []
     for name, image in _entries(images, argument):
         if isinstance(image, str | os.PathLike):
-            path = existing_path(image, argument)
+            path = _existing(image, argument)
             inside = path.is_dir()
             for file in images_in(path) if inside else [path]:
                 items.append(
@@ -126,7 +127,7 @@ def _is_single(array: NDArray[Any], argument: str) -> bool:
     return array.shape[2] in CHANNELS if array.ndim == 3 else array.ndim < 2 and array.size > 0
 
 
-def existing_path(path: FilePath, argument: str) -> Path:
+def _existing(path: FilePath, argument: str) -> Path:
     found = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises on a file named like ~x.jpg)
     if not (os.fspath(path) and os.path.lexists(found)):
         raise InvalidInput(

@@ -16,7 +16,14 @@ import httpx
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, to_json
 
-from fewsight_client.errors import ConnectionFailed, InvalidInput, Problem, UnexpectedAnswer, error_for
+from fewsight_client.errors import (
+    ConnectionFailed,
+    InvalidInput,
+    Problem,
+    Unauthorized,
+    UnexpectedAnswer,
+    error_for,
+)
 from fewsight_client.progress import ShowProgress
 from fewsight_client.runtimes import Runtime
 
@@ -171,7 +178,10 @@ class Session:
                 f"{response.reason_phrase}{moved}. Check the address and any proxy; on 413, lower `batch_mb`."
             )
             return error_for(None, detail, response.status_code)
-        return problem.exception()
+        error = problem.exception()
+        if isinstance(error, Unauthorized):
+            error.add_note("Give the client `api_key`, or set FEWSIGHT_API_KEY.")
+        return error
 
 
 class HasId(Protocol):

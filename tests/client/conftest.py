@@ -2,6 +2,7 @@ import asyncio
 import inspect
 import itertools
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +11,21 @@ from fewsight_client.session import Resource
 
 from tests.client.relay import Relay
 from tests.photos import QUERIES, SUPPORT, noise
-from tests.servers import KEY
+from tests.servers import KEY, MODES
 
 _unused_seeds = itertools.count(7_000_000)
+
+# What rests on the server's cache or job store. The rest is the client's own doing, so one mode is enough.
+IN_BOTH_MODES = ("uses_every_route", "server_lacks", "answer_is_lost", "dropped_before")
+
+
+def pytest_collection_modifyitems(items):
+    def needless(item):
+        mode = item.callspec.params.get("server") if hasattr(item, "callspec") else None
+        ours = item.path.parent == Path(__file__).parent
+        return ours and mode in MODES[1:] and not any(words in item.name for words in IN_BOTH_MODES)
+
+    items[:] = [item for item in items if not needless(item)]
 
 
 class Awaited:

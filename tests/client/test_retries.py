@@ -103,7 +103,7 @@ def test_a_timeout_says_what_to_raise_and_is_not_retried(connect, relay):
 
 
 def test_errors_that_a_retry_cannot_mend_come_at_once_by_their_own_class(connect, relay):
-    with pytest.raises(errors.Unauthorized):
+    with pytest.raises(errors.Unauthorized, match="FEWSIGHT_API_KEY"):
         connect(api_key="wrong").backbones()
     with pytest.raises(errors.UnknownBackbone, match="dinov2-small"):
         connect().embed(QUERIES, backbone="dino")

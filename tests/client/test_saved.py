@@ -112,3 +112,12 @@ def test_an_export_that_breaks_off_starts_again_and_never_spoils_the_old_file(
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
     connect().classifiers.export_archive(made, path)
     assert outline(connect().classifiers.import_archive(path)) == [("a", 2)]
+
+
+def test_an_archive_path_that_cannot_work_is_refused_before_a_request(client, relay, tmp_path):
+    for path in (tmp_path, tmp_path / "absent" / "a.zip"):
+        with pytest.raises(errors.InvalidInput, match="cannot be written"):
+            client.classifiers.export_archive("abc", path)
+        with pytest.raises(errors.InvalidInput, match="is not a file"):
+            client.classifiers.import_archive(path)
+    assert not relay.seen
