@@ -14,7 +14,6 @@ import numpy as np
 from benchmarks.training.runs import EPISODES, Bench, lasting, meta_recipe, parser, print_header, print_row
 from models.evaluation.intervals import interval
 from models.training.data.feed import Feed
-from models.training.loop import best_epoch
 from models.training.validation import held_out_episodes, validate
 
 QUERY_ROWS: dict[str, dict[str, object]] = {
@@ -41,7 +40,7 @@ def table(given: argparse.Namespace, bench: Bench, shots: int) -> None:
     titles = [
         f"{part}{what}" for part in ("Validation", "Test")[: len(held_out)] for what in ("", " minus none")
     ]
-    print_header("Augmenters", "Steps", "Training accuracy", *titles)
+    print_header("Augmenters", "Steps", "Last training accuracy", *titles)
     first = None
     for title, changes in rows.items():
         recipe = meta_recipe(given, **changes, shots=shots, validation_shots=shots)
@@ -63,7 +62,7 @@ def table(given: argparse.Namespace, bench: Bench, shots: int) -> None:
         print_row(
             title,
             trainer.state.step,
-            f"{best_epoch(trainer.state.history)['train_accuracy']:.1f}",
+            f"{trainer.state.history[-1]['train_accuracy']:.1f}",
             *(
                 interval(values)
                 for pair in zip(accuracies, accuracies - first, strict=True)

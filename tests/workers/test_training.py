@@ -136,9 +136,15 @@ def test_meta_training_goes_on_from_a_backbone_and_reports_what_its_crops_learne
     context, settings, pretrained
 ):
     recipe = QUICK | {"augmenters": ["insta-crop"], "episodes_per_step": 1, "learning_rate": 1e-9}
-    updates = []
+    updates, figures = [], {}
+
+    def report(update):
+        updates.append(json.loads(json.dumps(vars(update))))
+        drawn = settings.folder("training", "alice").glob("meta.*/*.png")
+        figures[update.metrics.get("step")] = {path.name for path in drawn}
+
     result = training.run(
-        replace(context, report=lambda update: updates.append(json.loads(json.dumps(vars(update))))),
+        replace(context, report=report),
         MetaTrainRequest(name="meta", data="colours", start_from="first", recipe=recipe),
     )
     parent, child = (
@@ -148,6 +154,7 @@ def test_meta_training_goes_on_from_a_backbone_and_reports_what_its_crops_learne
     np.testing.assert_allclose(child, parent, atol=1e-6)
     live = [len(update["metrics"]["history"]) for update in updates if update["stage"] == "training"]
     assert live == [0, 0, 0, 0, 1, 1, 1, 1, 2]
+    assert (figures[3], figures[4]) == (set(), {"curves.png", "crops.png"})
     assert Image.open(trained.report_file(settings, "meta", "alice", "crops.png")).width > 500
     log = EventAccumulator(str(settings.folder("backbones", "alice") / "meta" / "tensorboard")).Reload()
     for metric in ("val_accuracy", "entropy/insta-crop", "lambda/insta-crop"):

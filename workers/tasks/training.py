@@ -3,6 +3,8 @@
 import errno
 import hashlib
 import json
+import math
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -17,7 +19,7 @@ from models.training.data.images import check_listing, load_images
 from models.training.data.listing import Listing, list_images, parse_split
 from models.training.loop import Trainer
 from models.training.objectives.base import embed_all
-from models.training.reports.publish import publish, summarise
+from models.training.reports.publish import draw_figures, publish, summarise
 from models.training.reports.summary import REPORT_FILES, SUMMARY_FILE
 from models.training.reports.tensorboard_log import TensorBoardLog
 from models.training.serving import read_weights
@@ -30,6 +32,7 @@ from workers.tasks.context import Context, Update
 
 Request = PretrainRequest | MetaTrainRequest
 BASE_IMAGES_PER_CLASS = 100
+DRAW_EVERY_S = 60  # drawing takes about a second, during which a GPU idles
 
 
 def run(context: Context, request: Request) -> TrainingResponse:
@@ -108,10 +111,15 @@ def _prepare(
 
 
 def _train(context: Context, trainer: Trainer, folder: Path) -> None:
+    drawn_at, drawn_epochs = -math.inf, 0
     with closing(TensorBoardLog(folder / "tensorboard")) as log:
 
         def report(step: int, steps: int, history: list[Epoch]) -> None:
+            nonlocal drawn_at, drawn_epochs
             log.update(history)
+            if step < steps and len(history) > drawn_epochs and time.monotonic() - drawn_at > DRAW_EVERY_S:
+                draw_figures(folder, trainer)
+                drawn_at, drawn_epochs = time.monotonic(), len(history)
             context.report(
                 Update("training", step / steps, {"step": step, "steps": steps, "history": history})
             )

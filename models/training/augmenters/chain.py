@@ -50,7 +50,7 @@ class Chain(nn.Module):
         Discrete choices learn by REINFORCE. Continuous ones already get a gradient from `losses`.
         """
         loss = (advantages(losses.detach()).flatten() * batch.log_prob).mean()
-        trace = {}
+        trace: dict[str, Tensor] = {}
         for (name, control), entropy in zip(self.controllers.items(), batch.entropies, strict=True):
             weight, pull = control(entropy)
             loss = loss - (weight + pull) * entropy

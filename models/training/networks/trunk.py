@@ -81,7 +81,7 @@ def initialise(module: nn.Module, generator: torch.Generator) -> None:
 
 def channels_last(module: nn.Module) -> nn.Module:
     """Lay a module's filters out as the fastest convolutions want them, in place."""
-    module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    module.to(memory_format=torch.channels_last)
     return module
 
 

@@ -1,5 +1,6 @@
 """Write a finished run's folder: weights, record, summary, model card and figures."""
 
+import copy
 from pathlib import Path
 
 import torch
@@ -27,9 +28,7 @@ from models.training.validation import WAYS
 def publish(folder: Path, trainer: Trainer, summary: Summary, *, name: str, run: str) -> None:
     """Write everything but the base set."""
     objective, recipe = trainer.objective, trainer.recipe
-    crops, bands = None, {}
-    if isinstance(objective, ProtoNet):
-        crops, bands = objective.chain.crops(), objective.chain.bands
+    crops = objective.chain.crops() if isinstance(objective, ProtoNet) else None
     record = Record(
         name=name,
         network=recipe.network,
@@ -40,9 +39,7 @@ def publish(folder: Path, trainer: Trainer, summary: Summary, *, name: str, run:
         drop_border=isinstance(objective, ProtoNet) and objective.recipe.drop_border,
         run=run,
     )
-    figures.plot_curves(folder / CURVES_FILE, summary.history, bands)
-    if crops is not None:
-        figures.plot_crops(folder / CROPS_FILE, crops, trainer.val_feed.images.pixels)
+    draw_figures(folder, trainer)
     for file, text in {
         CARD_FILE: model_card(record, summary),
         SUMMARY_FILE: summary.model_dump_json(indent=1),
@@ -50,6 +47,14 @@ def publish(folder: Path, trainer: Trainer, summary: Summary, *, name: str, run:
     }.items():
         with atomic_write(folder / file) as partial:
             partial.write_text(text, encoding="utf-8")
+
+
+def draw_figures(folder: Path, trainer: Trainer) -> None:
+    """Draw the curves so far, and the crops that the policy now favours. The run is not affected."""
+    chain = trainer.objective.chain if isinstance(trainer.objective, ProtoNet) else None
+    figures.plot_curves(folder / CURVES_FILE, trainer.state.history, chain.bands if chain else {})
+    if chain and (crops := chain.crops()):
+        figures.plot_crops(folder / CROPS_FILE, copy.deepcopy(crops).eval(), trainer.val_feed.images.pixels)
 
 
 def summarise(trainer: Trainer, root: Path, start_from: str | None) -> Summary:
