@@ -44,7 +44,8 @@ def weigh_examples(episode: Episode, means: Floats) -> Balance:
     shots = class_means(1 / copies[..., None], labels, episode.n_way)[..., 0] * np.float32(episode.shots)
     spread, looseness = _spread(episode, means, shots)
     damping = _damping(shots)
-    # The variance within classes over that between them, relative to the usual.
+    # The variance within classes over that between them, relative to the usual. Followed in full, it would
+    # count small classes of tight data as surer than they are: hence the power.
     noise = looseness * BETWEEN_SHARE / (1 - looseness * (1 - BETWEEN_SHARE))
     half = HALF_SHOTS * noise**0.6 * (1 + RIDGE_SHARE * (damping - 1))
     ridge = RIDGE * _on_grid(np.maximum(spread * looseness**2, _LEAST_VARIANCE))

@@ -24,6 +24,8 @@ AGREEMENT_COST, LENGTH_COST = 0.16, 0.35
 TEMPERATURE = 2.4
 # How far a class without examples is compared with the rest by names alone.
 LIKE_FOR_LIKE = 0.8
+# Mistakes that the regression takes back do no harm, so names that make such mistakes can weigh more.
+CORRECTED_BONUS = 8.0
 _UNREACHABLE = -100.0
 
 
@@ -139,9 +141,11 @@ def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
 
 
 def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats, seen: Flags) -> Blend:
-    share = evidence.trust * evidence.weight / (evidence.weight + (1 - evidence.weight) * reach)
+    corrected = evidence.systematic * reach.mean(axis=-1, keepdims=True)
+    odds = evidence.weight / (1 - evidence.weight) * (1 + CORRECTED_BONUS * corrected)
+    share = evidence.trust * odds / (odds + reach)
     slack = (1 - share) * seen
-    weight = evidence.trust * evidence.weight
+    weight = evidence.trust * odds / (1 + odds)
     return Blend(
         directions=(share / evidence.gap)[..., None] * anchors.directions,
         bias=share * ((anchors.offsets - evidence.offsets) / evidence.gap - _cost(anchors, evidence)),
