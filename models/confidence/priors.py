@@ -20,7 +20,7 @@ class Priors:
         within_share: The variance within a class, as a share of the distance to the nearest other class.
     """
 
-    sharpness: tuple[float, ...] = (0.47, -0.36, 0.48, 0.13, 0.4, 1.0, 0.23, -0.26)
+    sharpness: tuple[float, ...] = (0.47, -0.36, 0.5, 0.15, 0.39, 1.0, 0.23, -0.26)
     name_weight: float = 3.0
     within_share: float = 0.85
 
