@@ -61,7 +61,8 @@ class Clients:
         self._count("right answers")
 
     def _persist(self, send: Callable[[], httpx.Response]) -> httpx.Response:
-        for _ in range(2 * DEADLINE_S):
+        give_up = time.monotonic() + DEADLINE_S
+        while time.monotonic() < give_up:
             response = send()
             self.slowest_s = max(self.slowest_s, response.elapsed.total_seconds())
             if response.is_success:
@@ -72,6 +73,7 @@ class Clients:
         raise AssertionError("The service did not recover")
 
     def _ended(self, client: httpx.Client, accepted: httpx.Response) -> dict[str, Any] | None:
+        time.sleep(0.2)
         job = self._persist(lambda: client.get(accepted.headers["location"])).json()
         return None if job["state"] in ("queued", "running") else job
 
@@ -159,7 +161,9 @@ def cluster(folder: Path) -> Iterator[tuple[Server, Redis]]:
 
 
 def run(folder: Path, *, requests: int, clients: int, rounds: int, frozen_s: float) -> dict[str, Any]:
-    with cluster(folder) as (server, cache), ExitStack() as stack, ThreadPoolExecutor(clients) as threads:
+    with cluster(folder) as (server, cache), ExitStack() as stack:
+        threads = ThreadPoolExecutor(clients)
+        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
         asking, schedule = Clients(server, stack), faults(server, cache, frozen_s) * rounds
         for fault, numbers in zip(schedule, np.array_split(range(requests), len(schedule)), strict=True):
             server.wait_for_workers(2)

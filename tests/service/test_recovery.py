@@ -1,6 +1,7 @@
 """Faults, with real processes. The long versions are in benchmarks/scaling."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tests.jobs import (
 )
 from tests.photos import item, noise, problem
 from tests.servers import Redis, Server, ended_job, fewsight, wait_until
+from workers.jobs.distributed import broker_queue
 
 POISON = {"PYTHONPATH": str(Path(__file__).parent / "poison")}
 
@@ -99,6 +101,18 @@ def test_jobs_outlive_the_worker_redis_and_the_api_and_overload_is_refused(clust
         process.start()
     cluster.wait()
     assert {ended_job(client, job)["state"] for job in queued} == {"succeeded"}
+
+
+def test_a_worker_goes_on_after_redis_dies_between_a_delivery_and_its_acknowledgement(cluster, client):
+    [child] = cluster.workers[0].children()
+    child.suspend()  # the parent acknowledges a message when the child says that it has begun
+    accepted = client.post("/embed", json=new_images(), headers=ASYNC)
+    wait_until(lambda: not cluster.redis.client.llen(broker_queue("inference")), "the delivery")
+    cluster.redis.stop()
+    child.resume()
+    time.sleep(1)
+    cluster.redis.start()
+    wait_until(lambda: client.get(accepted.headers["location"]).json().get("result"), "the answer", 60)
 
 
 def test_a_flood_is_answered_or_refused_and_leaves_nothing_in_redis(cluster):

@@ -28,8 +28,11 @@ def celery_app(url: str, pool_size: int = 10) -> Celery:
         task_publish_retry=False,
         broker_pool_limit=pool_size,
         broker_connection_max_retries=None,
-        # Without these, sending to a frozen Redis blocks for ever.
         broker_transport_options={
+            # Supervisors resend what is lost. With acknowledgements kept in Redis, one that fails across a
+            # restart leaves the worker believing itself busy, and it never takes a message again.
+            "ack_emulation": False,
+            # Without these, sending to a frozen Redis blocks for ever.
             "socket_timeout": TIMEOUT_S,
             "socket_connect_timeout": TIMEOUT_S,
             "socket_keepalive": True,
