@@ -41,7 +41,8 @@ class Balance:
 def weigh_examples(episode: Episode, means: Floats) -> Balance:
     """Judge the support, whose class means are (..., n_way, d). Copies of an example count as one."""
     labels, copies = episode.labels, _copies(episode)
-    shots = class_means(1 / copies[..., None], labels, episode.n_way)[..., 0] * np.float32(episode.shots)
+    distinct = class_means(np.reciprocal(copies)[..., None], labels, episode.n_way)[..., 0]
+    shots = distinct * episode.shots.astype(np.float32)
     spread, looseness = _spread(episode, means, shots)
     damping = _damping(shots)
     # The variance within classes over that between them, relative to the usual. Followed in full, it would

@@ -109,7 +109,7 @@ class KernelHead:
 
     def logits(self, queries: Floats) -> Floats:
         """The scores on the scale of log probabilities, by a fixed rule: surer with more to go on."""
-        precision = self.blend.precision.max(axis=-1)[..., None, None]
+        precision: Floats = self.blend.precision.max(axis=-1)[..., None, None]
         return TEMPERATURE * example_clarity(self.problem.base) ** 2 * precision * self.scores(queries)
 
     def predict_proba(self, queries: Floats) -> Floats:

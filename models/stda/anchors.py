@@ -61,7 +61,8 @@ def find_anchors(episode: Episode) -> Anchors:
     if names is None or (base is None and text is None):
         return Anchors(blank, blank[..., 0], np.zeros_like(episode.has_name), NamePrior(), decoded=False)
     if base is None:
-        directions, offsets, typical, prior = blank, blank[..., 0].copy(), np.float32(0), NamePrior()
+        directions, offsets = blank, blank[..., 0].copy()
+        typical, prior = np.zeros(blank.shape[-1], np.float32), NamePrior()
         directions[..., text] = unit(names)
     else:
         directions, offsets = _place(base, text, names, base.decode(names))

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import safetensors
 import safetensors.numpy
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import solve_triangular
 
 from models.errors import InvalidInput
@@ -104,7 +104,7 @@ class BaseSet:
             "space": self.space,
             "name_encoder": self.name_encoder,
         }
-        arrays = {
+        arrays: dict[str, NDArray[np.generic]] = {
             "features": self.features.astype(np.float16, order="C"),
             "labels": self.labels,
             "names": np.ascontiguousarray(self.names),
@@ -249,6 +249,6 @@ def _name_kernel(cosines: Floats, sharpness: float) -> Floats:
 
 def _fit_anchors(names: Floats, means: Floats, sharpness: float) -> _AnchorFit:
     ridge = ANCHOR_PENALTY * np.eye(len(names), dtype=np.float32)
-    inverse = np.linalg.inv(_name_kernel(names @ names.T, sharpness) + ridge)
+    inverse = np.linalg.inv(_name_kernel(names @ names.T, sharpness) + ridge).astype(np.float32)
     dual = inverse @ means
     return _AnchorFit(names, sharpness, dual, means - dual / inverse.diagonal()[:, None])

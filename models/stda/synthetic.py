@@ -74,7 +74,8 @@ def _variation(base: BaseSet | None, label: int, shape: tuple[int, int], rng: np
             # Mixtures have the class's covariance and, unlike its rows, never repeat.
             mixed = rng.standard_normal((shape[0], len(pool)), dtype=np.float32) @ pool
             decoded = mixed @ base.encoder @ base.decoder
-            return decoded + DETAIL * (mixed - decoded)
+            borrowed: Floats = decoded + DETAIL * (mixed - decoded)
+            return borrowed
     return rng.standard_normal(shape, dtype=np.float32)
 
 

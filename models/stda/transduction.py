@@ -12,7 +12,7 @@ from models.episode import Episode, Transduction
 from models.heads import ridge
 from models.heads.kernel import KernelHead
 from models.stda.synthetic import anchored_prototypes, total_variance
-from models.vectors import Floats, class_means, unit
+from models.vectors import Floats, Integers, class_means, unit
 
 STEPS = 8
 # In a large batch, a log probability is HEAD_WEIGHT times the head's plus this times a cosine to the cluster.
@@ -88,4 +88,5 @@ def _matched_centres(prototypes: Floats, queries: Floats) -> Floats:
         filled = np.bincount(nearest, minlength=n_way)[:, None] > 0
         centres = np.where(filled, class_means(queries, nearest, n_way), centres)
     # The squared lengths add the same to every matching, so the largest dot products decide.
-    return centres[linear_sum_assignment(prototypes @ centres.T, maximize=True)[1]]
+    matches: Integers = linear_sum_assignment(prototypes @ centres.T, maximize=True)[1]
+    return centres[matches]

@@ -76,3 +76,7 @@ def test_held_out_accuracy_is_near_that_of_new_queries():
     assert (
         -0.1 < (held_out == episodes.labels).mean() - hits(episodes, queries, truth, method="none").mean() < 0
     )
+
+
+def test_the_only_class_with_examples_keeps_its_name():
+    assert kernel.fit(made_up_episode([0, 50])[0]).name_used.all()
