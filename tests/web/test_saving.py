@@ -131,3 +131,34 @@ def test_unsaved_examples_are_not_discarded_without_asking(user, folders):
     user.press("New")
     user.press("Discard", user.dialog)
     expect(user.button("Try an example")).to_be_visible()
+
+
+def test_options_are_saved_with_the_classifier_and_can_change_later(user, folders, api):
+    def use_names(wanted):
+        user.press("Options")
+        user.dialog.get_by_label("class names").set_checked(wanted)
+        user.press("Apply")
+
+    user.teach(folders)
+    use_names(False)
+    path = user.save("Without names")
+    assert api.get(path).json()["method"] == "none"
+    use_names(True)
+    assert user.labels() == ANSWERS
+    assert api.get(path).json()["method"] == "stda"
+
+
+def test_a_read_only_classifier_answers_but_offers_no_edits(user, folders, api):
+    user.teach(folders)
+    path = user.save("Shared")
+    shared = api.get(path).json() | {"read_only": True}
+    user.page.route(f"**{path}", lambda route: route.fulfill(json=shared))
+    user.page.reload()
+    user.sees_summary("read-only")
+    user.ask(folders / "photos")
+    assert user.labels() == ANSWERS
+    for name in ("Add a class", "Remove class", "Rename", "Add as an example of flower"):
+        expect(user.button(name)).to_have_count(0)
+    user.drop(user.class_card("flower"), folders / "photos/a.jpg")
+    expect(user.page.locator("#toast")).to_contain_text("cannot be edited")
+    user.sees_summary("3 examples")

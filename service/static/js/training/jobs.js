@@ -67,7 +67,8 @@ function jobCard({ id, name, kind, created_at: createdAt }) {
   const drawEpochs = whenChanged((epochs, state) => {
     charts.hidden = !epochs;
     if (epochs) show(charts, curves(history));
-    if (state === "succeeded" && history[0]?.["entropy/insta-crop"] !== undefined) showCrops(crops, path);
+    const learnsCrops = history[0]?.["entropy/insta-crop"] !== undefined;
+    if (learnsCrops && ["running", "succeeded"].includes(state)) showCrops(crops, path);
   });
   const update = (job) => {
     history = job.metrics.history ?? history;
@@ -98,8 +99,9 @@ async function showCrops(figure, path) {
   const text = "Validation images, and below each the crops that the policy likes best";
   const sheet = await apiFile(`${path}/files/crops.png`).then(
     (blob) => [picture(blob, text), h("small", {}, `${text}.`)],
-    (error) => failure(error, () => showCrops(figure, path)),
+    (error) => error.status !== 404 && failure(error, () => showCrops(figure, path)),
   );
+  if (!sheet) return; // not drawn yet
   show(figure, h("h3", {}, "Learned crops"), sheet);
   figure.hidden = false;
 }
