@@ -47,7 +47,8 @@ class Familiarity:
             return curve
         knots = np.r_[self.observed[0] - self.spread, self.observed, self.observed[-1] + self.spread]
         ranks = np.interp(best, knots, np.linspace(0, 1, count + 2))
-        return (count * ranks + CURVE_ROWS * curve) / (count + CURVE_ROWS)
+        blended: Doubles = (count * ranks + CURVE_ROWS * curve) / (count + CURVE_ROWS)
+        return blended
 
 
 def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> Familiarity:

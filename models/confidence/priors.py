@@ -13,7 +13,8 @@ TAIL_FREEDOM = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Priors:
-    """
+    """One set serves every backbone.
+
     Attributes:
         sharpness: The coefficients of `temperature.covariates`, whose sum is the log of the factor on scores.
         name_weight: What a name's response is worth beside the look of many examples.

@@ -13,7 +13,8 @@ HARD_PER_ERROR, LEAST_HARD = 1.25, 0.2
 
 @dataclass(frozen=True)
 class Sets:
-    """
+    """What the left-out examples say about how far down the ranking the true class can lie.
+
     Attributes:
         own: The probability that each left-out example gave its own class, sorted.
         untested: Which classes have no example that could be left out, (n_way,).
@@ -31,7 +32,7 @@ class Sets:
 
     def __call__(self, probabilities: Floats, coverage: float) -> Flags:
         """Which classes are in the set of each query (q, n_way). The best class always is."""
-        if self.guaranteed(coverage) and len(self.own) >= examples_needed(coverage):
+        if len(self.untested) > 1 and self.guaranteed(coverage):
             # The conformal quantile, of leave-one-out scores in place of a calibration set's.
             least = self.own[max(math.floor((1 - coverage) * (len(self.own) + 1) + 1e-9), 1) - 1]
         else:

@@ -131,7 +131,7 @@ def _verdicts(
 def _no_guarantee(sets: Sets, coverage: float, names: Sequence[str]) -> str:
     lacks = []
     if sets.untested.any():
-        short = [names[label] for label in np.flatnonzero(sets.untested)]
+        short = [names[label] for label in np.flatnonzero(sets.untested).tolist()]
         lacks.append(f"two distinct examples of each class (add some to {some_of(short)})")
     if len(sets.own) < examples_needed(coverage):
         lacks.append(f"{examples_needed(coverage):,} examples to test on (there are {len(sets.own):,})")
