@@ -125,6 +125,8 @@ def _augment(
         prototypes[..., seen, :] = class_means(episode.support, episode.labels, episode.n_way)[..., seen, :]
     if options.transductive and queries is not None:
         prototypes = transduction.rectify(episode, head, prototypes, queries, options.transduction)
+    elif _generator(options) is synthetic.generate:
+        prototypes = synthetic.steadied(episode, prototypes)
     base_classes = synthetic.select_base_classes(episode, prototypes, name_used)
     generate = _generator(options)
     features = np.empty((*prototypes.shape[:-1], options.count, prototypes.shape[-1]), np.float32)

@@ -14,6 +14,8 @@ NAME_STEP = 0.75
 SPREAD = 0.8
 # The variation that the encoder and the decoder cannot carry is borrowed directly, at this size.
 DETAIL = 0.5
+# How far one-shot prototypes move towards their common centre.
+SHRINKAGE = 0.4
 _LEAST_VARIANCE = 0.02
 
 
@@ -34,6 +36,18 @@ def anchored_prototypes(episode: Episode, head: KernelHead) -> Floats:
     # A class leads by `name_share` along the head's direction, but by this much along its own mean.
     between = BETWEEN_SHARE * _variance(episode)[..., None, None]
     return unit(centre + examples + NAME_STEP * between * head.blend.directions)
+
+
+def steadied(episode: Episode, prototypes: Floats) -> Floats:
+    """Even out and shorten the distances of prototypes (..., n_way, d) from their centre, most at one shot.
+
+    A lone example's distance is mostly noise, which a classifier would take for fact if it saw it 30 times.
+    """
+    centre = prototypes.mean(axis=-2, keepdims=True)
+    lengths = np.maximum(np.linalg.norm(prototypes - centre, axis=-1, keepdims=True), 1e-6)
+    doubt = 1 / np.maximum(episode.shots, 1, dtype=np.float32)[:, None]
+    scale = (lengths.mean(axis=-2, keepdims=True) / lengths) ** doubt * (1 - SHRINKAGE * doubt)
+    return unit(centre + scale * (prototypes - centre))
 
 
 def select_base_classes(episode: Episode, prototypes: Floats, name_used: Flags) -> Integers:
