@@ -75,7 +75,7 @@ class RedisStore(Store):
     def swap(self, old: Job | None, new: Job) -> bool:
         keys = [_record(new.id), _unfinished(new.queue), _offline(new.owner)]
         keep_s = KEEP_S[new.queue] if new.ended else 0
-        change = [old.revision if old else "", new.revision, new.model_dump_json(), new.id, keep_s]
+        change = (old.revision if old else "", new.revision, new.model_dump_json(), new.id, keep_s)
         return bool(self._swap(keys, [*change, int(new.queue == "training"), _ENDED]))
 
     @reaching_redis()
