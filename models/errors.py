@@ -1,5 +1,7 @@
 """Errors that a user can act on. Each has a stable code, and a detail that names the input and the cure."""
 
+import errno
+
 
 class FewsightError(Exception):
     code = "internal_error"
@@ -49,3 +51,10 @@ class Unavailable(FewsightError):
     """Something on the server's side is missing; the same request may succeed later."""
 
     code = "unavailable"
+
+
+def full_disk(error: Exception) -> Unavailable | None:
+    """What to tell a client, if this is the error of a disk with no room."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return Unavailable("The server's disk is full. Try again when there is room.", code="disk_full")
+    return None

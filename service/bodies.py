@@ -2,11 +2,9 @@
 
 import asyncio
 import codecs
-import errno
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from typing import IO, TypeVar
 
 from fastapi import Request
@@ -15,7 +13,6 @@ from pydantic import BaseModel, ValidationError
 from python_multipart.multipart import parse_options_header
 from starlette.requests import ClientDisconnect
 
-from models.errors import Unavailable
 from service.forms import read_form
 from service.problems import MalformedBody, UnsupportedMediaType, UploadStalled, validation_failure
 from workers.limits import MAX_BODY_BYTES, MAX_JSON_VALUES, check_limit
@@ -46,7 +43,7 @@ async def read_body(request: Request, model: type[M], upload: Upload) -> M:
             faults = error.errors(include_url=False, include_input=False, include_context=False)
         raise validation_failure(faults)  # outside the handler, as the first error holds the whole body
 
-    with tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as body, _disk_space():
+    with tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES) as body:
         await receive_into(body, request)
         return await run_in_threadpool(parse)
 
@@ -78,15 +75,3 @@ def _read_json(body: IO[bytes], model: type[M], upload: Upload) -> M:
         if size > 2 * MAX_JSON_VALUES:  # a parsed value takes many times the bytes of its text
             check_limit(text.count(b","), MAX_JSON_VALUES, "JSON values")
         return model.model_validate_json(text, context=upload)
-
-
-@contextmanager
-def _disk_space() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise Unavailable(
-            "The server's temporary folder is full. Try again later.", code="disk_full"
-        ) from error

@@ -108,6 +108,12 @@ def add_problem_handlers(app: FastAPI) -> None:
         problem = Problem(title=status.phrase, status=status, code=status.name.lower(), detail=detail)
         return problem_response(problem, error.headers)
 
+    @app.exception_handler(OSError)
+    async def system(request: Request, error: OSError) -> JSONResponse:
+        if (explained := errors.full_disk(error)) is None:
+            raise error
+        return problem_response(problem_of(explained))
+
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> JSONResponse:
         # Starlette raises it again after this answer, and the server logs the traceback.

@@ -1,7 +1,7 @@
 """What an engineer would assemble from transformers and scikit-learn, on the default backbone's weights.
 
     python assembled.py plain PORT fp32        FastAPI, with the libraries' defaults
-    python assembled.py litserve PORT bf16     LitServe with dynamic batching, and draft JPEG decoding in threads
+    python assembled.py litserve PORT bf16     LitServe: dynamic batching, draft JPEG decoding in threads
 
 One route, /predict, takes the bodies of /episodes and /augment, and `save` or `saved` to keep a classifier.
 """

@@ -64,15 +64,12 @@ def main(device="cuda", rounds=7, batches=80):
         closing(Engine(Settings(device="cpu", precision="fp32"))) as exact,
     ):
         items = images(6, SIZE)
-        print(
-            f"Lowest cosine to CPU fp32: {(embed(engine, items)[0] * embed(exact, items)[0]).sum(1).min():.4f}"
-        )
+        cosines = (embed(engine, items)[0] * embed(exact, items)[0]).sum(1)
+        print(f"Lowest cosine to CPU fp32: {cosines.min():.4f}")
         ours, theirs = episode_seconds(
             [lambda b: our_episode(engine, b), lambda b: baseline.answer_all([b])], rounds
         )
-        print(
-            f"Cold episode: {1000 * ours:.0f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.2f} times as fast"
-        )
+        print(f"Cold episode: {1000 * ours:.0f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.2f}x")
         count = batches * engine.batcher.batch_size
         rate, bare = count / embed(engine, images(count, SIZE))[1], bare_rate(engine, batches)
         print(f"Sustained: {rate:.0f} images a second, {rate / bare:.0%} of the bare backbone's {bare:.0f}")

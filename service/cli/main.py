@@ -29,7 +29,7 @@ app.add_typer(classifiers.app, name="classifier")
 def main() -> None:
     try:
         app()
-    except (FewsightError, ValueError) as error:
+    except (FewsightError, OSError, ValueError) as error:
         from pydantic import ValidationError
 
         from service.cli.console import warn
@@ -37,7 +37,7 @@ def main() -> None:
 
         if isinstance(error, ValidationError):
             error = validation_failure(error.errors())
-        if not isinstance(error, FewsightError):
+        elif isinstance(error, ValueError):
             raise
-        warn(f"Error: {error.detail}")
+        warn(f"Error: {error}")
         sys.exit(2)

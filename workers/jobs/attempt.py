@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from models.errors import Cancelled, FewsightError, Unavailable
+from models.errors import Cancelled, FewsightError, Unavailable, full_disk
 from workers.jobs.records import Job, Progress
 from workers.jobs.store import Input
 from workers.kinds import KINDS
@@ -49,6 +49,8 @@ class Attempt:
             return error
         if isinstance(error, MemoryError):
             return Unavailable("The worker is out of memory. Try again later.", code="out_of_memory")
+        if explained := full_disk(error):
+            return explained
         if not self.unwanted.is_set():
             logger.error("The job failed", exc_info=error)
         return FewsightError("The job failed. The server's log says why.")
