@@ -40,12 +40,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("source", type=Path)
     parser.add_argument("target", type=Path)
-    parser.add_argument("--all", action="store_true", help="all 600 images of each CIFAR class")
+    parser.add_argument("--images", type=int, choices=range(1, 601), metavar="N", help="of each CIFAR class")
     options = parser.parse_args()
     for part, count in IMAGES_PER_CLASS.items():
         for sheet in sorted((options.source / "cifar_fs" / part).glob("*.jpg")):
             folder = options.target / f"cifar_{part}" / sheet.stem
-            unpack_sheet(sheet, folder, 600 if options.all else count)
+            unpack_sheet(sheet, folder, options.images or count)
     unpack_alphabets(options.source / "omniglot/images_background_small1.zip", options.target)
 
 

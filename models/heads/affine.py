@@ -1,5 +1,6 @@
 """What the heads with one weight vector a class have in common."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,8 @@ def fit_estimator(
         # The optimum lies in the span of the rows, where the solver has far fewer unknowns.
         basis, triangle = np.linalg.qr(rows.T)
         rows = triangle.T
+    # One example a class is normal here. The filter stays, as `catch_warnings` is not safe among threads.
+    warnings.filterwarnings("ignore", "The number of unique classes is greater than 50%", module="sklearn")
     estimator.fit(rows, labels, sample_weight=compute_sample_weight("balanced", labels))
     weights = estimator.coef_ if basis is None else estimator.coef_ @ basis.T
     biases = estimator.intercept_

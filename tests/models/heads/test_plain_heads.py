@@ -72,3 +72,11 @@ def test_iterative_heads_refuse_a_fit_past_the_limit(head):
     labels = np.arange(6000) % 1000
     with pytest.raises(LimitExceeded, match="'kernel'"):
         head.fit(np.ones((6000, 2), np.float32), labels, 1000, seed=0)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("head", [logistic, svm])
+def test_many_classes_of_one_example_raise_no_warning(head):
+    features, labels, _, _ = clusters([1] * 41)
+    found = head.fit(features, labels, 41, seed=0).predict_proba(features).argmax(axis=1)
+    np.testing.assert_array_equal(found, labels)
