@@ -1,12 +1,14 @@
 """Synthetic features: anchored prototypes, plus variation borrowed from base classes."""
 
+import math
+
 import numpy as np
 
 from models.episode import Episode
 from models.heads.kernel import KernelHead
 from models.stda.anchors import BETWEEN_SHARE
 from models.stda.base_set import BaseSet
-from models.vectors import Flags, Floats, Integers, class_means, unit
+from models.vectors import Flags, Floats, Integers, class_means, spaced_rows, unit
 
 # How far a prototype goes towards its name, where 1 would give the name the weight that the head gives it.
 NAME_STEP = 0.75
@@ -16,6 +18,9 @@ SPREAD = 0.8
 DETAIL = 0.5
 # How far one-shot prototypes move towards their common centre.
 SHRINKAGE = 0.4
+# With this many deviations of examples from their class means, half of the variation is the support's own.
+HALF_DEVIATIONS = 20
+_MOST_DEVIATIONS = 1000
 _LEAST_VARIANCE = 0.02
 
 
@@ -71,13 +76,25 @@ def generate(
     """Spread `count` unit features around each prototype of one episode, (n_way, count, d)."""
     lenders, lender_of = np.unique(borrow_from, return_inverse=True)
     shape = (count, prototypes.shape[-1])
-    variation = np.stack([_variation(episode.base, label, shape, rng) for label in lenders])
-    if count > 1:
-        # Eq. 3 as a translation, and Eq. 6 met in the mean: the draw moves no class off its prototype.
-        variation -= variation.mean(axis=1, keepdims=True)
-    size = np.sqrt(np.square(variation).sum(axis=-1, keepdims=True).mean(axis=1, keepdims=True))
-    variation *= SPREAD * np.sqrt((1 - BETWEEN_SHARE) * _variance(episode)) / np.maximum(size, 1e-9)
+    borrowed = np.stack([_standardised(_variation(episode.base, label, shape, rng)) for label in lenders])
+    # The support's own deviations from its class means take over as they grow in number.
+    rows = spaced_rows(len(episode.labels), _MOST_DEVIATIONS)
+    means = class_means(episode.support, episode.labels, episode.n_way)
+    deviations = episode.support[rows] - means[episode.labels[rows]]
+    freedom = len(episode.labels) - int(np.count_nonzero(episode.shots))
+    share = freedom / (freedom + HALF_DEVIATIONS)
+    own = _standardised(rng.standard_normal((count, len(rows)), dtype=np.float32) @ deviations)
+    variation = math.sqrt(1 - share) * borrowed + math.sqrt(share) * own
+    variation *= SPREAD * np.sqrt((1 - BETWEEN_SHARE) * _variance(episode))
     return unit(prototypes[:, None] + variation[lender_of])
+
+
+def _standardised(variation: Floats) -> Floats:
+    """Centre rows (count, d) and give them a mean squared length of one, unless they are mere rounding."""
+    if len(variation) > 1:
+        # Eq. 3 as a translation, and Eq. 6 met in the mean: the draw moves no class off its prototype.
+        variation = variation - variation.mean(axis=0)
+    return variation / max(float(np.linalg.norm(variation)) / math.sqrt(len(variation)), 1e-3)
 
 
 def _variation(base: BaseSet | None, label: int, shape: tuple[int, int], rng: np.random.Generator) -> Floats:
