@@ -22,6 +22,7 @@ class TeachingOptions(SpaceOptions, total=False):
     transduction: Literal["mixture", "kmeans"]
     count: int
     seed: int
+    paper: dict[str, float | bool | str | None]
 
 
 class AskingOptions(TypedDict, total=False):

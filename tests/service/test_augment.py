@@ -33,6 +33,12 @@ def test_the_seed_decides_the_features(api):
     assert not np.allclose(synthetic(api, seed=1), synthetic(api, seed=2))
 
 
+def test_the_settings_of_the_papers_method_take_effect(api):
+    usual = synthetic(api, method="stda-paper")
+    assert np.array_equal(usual, synthetic(api, method="stda-paper", paper={}))
+    assert not np.allclose(usual, synthetic(api, method="stda-paper", paper={"decoder": 0}))
+
+
 def test_the_npz_trains_a_classifier(api):
     response = api.post("/augment", json=episode(), headers={"Accept": "application/x-npz"})
     arrays = np.load(io.BytesIO(response.content))

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field, model_validator
 
 from models.episode import Classifier, Method, Transduction
+from models.stda.paper_settings import DEFAULT, PaperSettings
 from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, RequestModel
 
@@ -24,6 +25,7 @@ class Teaching(RequestModel):
     transduction: Transduction = Field("mixture", description="`kmeans` is the STDA paper's rectification.")
     count: int = Field(30, ge=1, le=10_000, description="Synthetic features for each class.")
     seed: int = Field(0, ge=0, lt=2**32)
+    paper: PaperSettings = Field(DEFAULT, description="For method `stda-paper`.")
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

@@ -1,11 +1,13 @@
 """From a request's classes to the pipeline's episode."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from models.episode import Episode, Options
+from models.stda import paper
 from models.vectors import Flags
 from workers.schemas.episodes import ClassSummary, Teaching
 from workers.schemas.items import located_examples
@@ -62,4 +64,6 @@ def prepare(context: Context, request: Teaching, space: Space) -> Lesson:
         count=request.count,
         seed=request.seed,
     )
+    if request.method == "stda-paper":
+        options = replace(options, generate=partial(paper.generate, settings=request.paper))
     return Lesson(request, space, episode, options, names.warnings)
