@@ -13,6 +13,8 @@ from models.vectors import Flags, Floats, one_hot, spaced_rows, unit
 DECODER_SHARE = 0.12
 # Between classes, the share of a feature's variance: 0.25 to 0.35 in most sets that we measured.
 BETWEEN_SHARE = 0.3
+# At full weight, anchors decoded from five base classes or fewer did harm; from twelve they helped.
+ENOUGH_CLASSES = 12
 _USUAL_CLARITY = 3.0
 _MEASURED_ROWS = 1000
 
@@ -26,10 +28,12 @@ class NamePrior:
     Attributes:
         gap: How much more an image responds to the anchor of its own class than to another.
         noise: The standard deviation of its responses to other anchors.
+        credit: Below 1 where the anchors come from too few base classes to be relied on.
     """
 
     gap: float = 0.06
     noise: float = 0.014
+    credit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,8 @@ def _measure(base: BaseSet, text: tuple[int, int] | None) -> tuple[Floats, NameP
     noise = max(float(responses[~own].std()), 1e-3)
     # Where the names tell nothing about the base classes, an episode may still show that they do.
     gap = max(float(responses[own].mean() - responses[~own].mean()), noise / 2)
-    return typical, NamePrior(gap, noise)
+    credit = 1.0 if text else min(len(directions) / ENOUGH_CLASSES, 1.0)
+    return typical, NamePrior(gap, noise, credit)
 
 
 @lru_cache(maxsize=8)

@@ -186,7 +186,9 @@ class BaseSet:
         residuals = rows - class_means(rows, self.labels, len(self.class_names))[self.labels]
         scatter = residuals.T @ residuals
         identity = np.eye(len(scatter), dtype=np.float32)
-        root = np.linalg.cholesky(identity + WHITENING * scatter / max(scatter.diagonal().mean(), 1e-9))
+        # Fewer rows than dimensions would put all the variance into a few chance directions.
+        strength = WHITENING * min(len(rows) / len(scatter) / 2, 1.0)
+        root = np.linalg.cholesky(identity + strength * scatter / max(scatter.diagonal().mean(), 1e-9))
         return rows.mean(axis=0), solve_triangular(root, identity, lower=True).T
 
     def _even_out(self, features: Floats) -> Floats:

@@ -81,7 +81,7 @@ def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarit
     offsets = expected + excess * spread / (spread + OFFSET_DOUBT * leads.variance / n_seen)
 
     usual_shots = 1 / np.mean(1 / shots[seen]) if seen.any() else 1
-    advantage = gap / np.sqrt(leads.variance) / (example_clarity * usual_shots**SHOTS_POWER)
+    advantage = prior.credit * gap / np.sqrt(leads.variance) / (example_clarity * usual_shots**SHOTS_POWER)
     odds = WEIGHT_SCALE * advantage**WEIGHT_POWER
     # The more examples a class has, the less it needs a doubtful name. Alone, it cannot test its name.
     doubt = (1 - fits) * np.sqrt(np.where(seen & (leads.rivals > 0), shots, 1))
