@@ -1,8 +1,9 @@
 """`fewsight pretrain` and `fewsight meta-train`."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -24,61 +25,46 @@ Download = Annotated[bool, typer.Option("--download-cifar-fs", help="First fill 
 Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
 
 
-def pretrain(
-    name: Name,
-    data: Data,
-    recipe: Recipe = "conv4",
-    changes: Changes = None,
-    split: Split = None,
-    start_from: StartFrom = None,
-    download: Download = False,
-    as_json: Json = False,
-) -> None:
-    """Train a backbone to classify your base classes. If it is stopped, the same command resumes it."""
-    from models.training.recipes.reading import read_recipe
-    from models.training.recipes.schema import PretrainRecipe
-    from workers.schemas.training import PretrainRequest
+def _command(kind: Literal["pretrain", "meta_train"], summary: str) -> Callable[..., None]:
+    def command(
+        name: Name,
+        data: Data,
+        recipe: Recipe = "conv4",
+        changes: Changes = None,
+        split: Split = None,
+        start_from: StartFrom = None,
+        download: Download = False,
+        as_json: Json = False,
+    ) -> None:
+        from models.training.recipes.reading import read_recipe
+        from models.training.recipes.schema import MetaTrainRecipe, PretrainRecipe
+        from workers.schemas.training import MetaTrainRequest, PretrainRequest
 
-    settings = read_recipe(PretrainRecipe, recipe, changes or [])
-    request = PretrainRequest(name=name, data=".", start_from=start_from, recipe=settings)
-    _train(request, data, split, download=download, as_json=as_json)
+        settings = read_recipe(
+            PretrainRecipe if kind == "pretrain" else MetaTrainRecipe, recipe, changes or []
+        )
+        fields = {"name": name, "data": ".", "start_from": start_from, "recipe": settings}
+        request = (PretrainRequest if kind == "pretrain" else MetaTrainRequest).model_validate(fields)
+        if download:
+            from models.training.data.cifar import download_cifar_fs
+
+            download_cifar_fs(data)
+        _train(request, data, split, as_json=as_json)
+
+    command.__name__, command.__doc__ = kind, f"{summary} If it is stopped, the same command resumes it."
+    return command
 
 
-def meta_train(
-    name: Name,
-    data: Data,
-    recipe: Recipe = "conv4",
-    changes: Changes = None,
-    split: Split = None,
-    start_from: StartFrom = None,
-    download: Download = False,
-    as_json: Json = False,
-) -> None:
-    """Train a backbone on few-shot episodes. If it is stopped, the same command resumes it."""
-    from models.training.recipes.reading import read_recipe
-    from models.training.recipes.schema import MetaTrainRecipe
-    from workers.schemas.training import MetaTrainRequest
-
-    settings = read_recipe(MetaTrainRecipe, recipe, changes or [])
-    request = MetaTrainRequest(name=name, data=".", start_from=start_from, recipe=settings)
-    _train(request, data, split, download=download, as_json=as_json)
+pretrain = _command("pretrain", "Train a backbone to classify your base classes.")
+meta_train = _command("meta_train", "Train a backbone on few-shot episodes.")
 
 
 def _train(
-    request: "PretrainRequest | MetaTrainRequest",
-    data: Path,
-    split: str | None,
-    *,
-    download: bool,
-    as_json: bool,
+    request: "PretrainRequest | MetaTrainRequest", data: Path, split: str | None, *, as_json: bool
 ) -> None:
     from models.training.data.listing import list_images, parse_split
     from service.cli.console import local_context, warn
 
-    if download:
-        from models.training.data.cifar import download_cifar_fs
-
-        download_cifar_fs(data)
     listing = list_images(data, parse_split(split))
     with local_context() as context:
         from workers.tasks.training import train_backbone

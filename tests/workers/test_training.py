@@ -76,7 +76,10 @@ def classify(context, backbone, **options):
         return {"image": base64.b64encode(path.read_bytes()).decode()}
 
     body = {
-        "classes": [{"name": colour, "examples": [item(colour, 0)]} for colour in COLOURS["val"]],
+        "classes": [
+            {"name": colour, "examples": [item(colour, index) for index in range(2, 6)]}
+            for colour in COLOURS["val"]
+        ],
         "queries": [item(colour, 1) for colour in COLOURS["val"]],
         "backbone": backbone,
     }

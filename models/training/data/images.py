@@ -13,7 +13,7 @@ from models.folders import read_image
 from models.images import Pixels, decode
 from models.training.data.listing import Classes, Listing
 from models.training.recipes.schema import MetaTrainRecipe, Recipe
-from models.vectors import Integers
+from models.vectors import Integers, spaced_rows
 
 DECODE_BATCH = 512
 DECODE_THREADS = 8
@@ -36,7 +36,7 @@ class ImageSet:
     def spread(self, most: int) -> Integers:
         """The rows of at most `most` images of each class."""
         by_class = np.split(np.arange(len(self.labels)), np.flatnonzero(np.diff(self.labels)) + 1)
-        return np.concatenate([rows[_spread(len(rows), most)] for rows in by_class])
+        return np.concatenate([rows[spaced_rows(len(rows), most)] for rows in by_class])
 
 
 def load_images(
@@ -44,7 +44,7 @@ def load_images(
 ) -> tuple[ImageSet, ImageSet]:
     """Decode the training and validation images. `on_progress` gets the files done and in all."""
     most = recipe.validation_images
-    thinned = {name: [paths[i] for i in _spread(len(paths), most)] for name, paths in listing.val.items()}
+    thinned = {name: [paths[i] for i in spaced_rows(len(paths), most)] for name, paths in listing.val.items()}
     parts = listing.train, thinned
     total, done = sum(len(paths) for part in parts for paths in part.values()), 0
 
@@ -90,12 +90,6 @@ def decode_classes(classes: Classes, size: int, scratch: Path, advance: Callable
         shape = (len(labels), size, size, 3)
         pixels = np.memmap(store, np.uint8, "r", shape=shape) if labels else np.empty(shape, np.uint8)
     return ImageSet(np.asarray(pixels), np.array(labels, dtype=np.int64), tuple(classes), tuple(skipped))
-
-
-def _spread(count: int, most: int) -> Integers:
-    """Pick at most `most` of `count` positions, evenly: neighbouring files are often alike."""
-    kept = min(count, most)
-    return np.arange(kept) * count // max(kept, 1)
 
 
 def _check_sizes(recipe: Recipe, train: Mapping[str, int], val: Mapping[str, int]) -> None:
