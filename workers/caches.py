@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 _ENTRY_OVERHEAD_BYTES = 400  # the key, and Python's bookkeeping
 
 
-class Cache(Protocol):
+class Cache(Hashable, Protocol):
     def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
         """The entries that are present."""
 

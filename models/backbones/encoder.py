@@ -76,5 +76,5 @@ def _load(tower: Tower, compute: Compute, local_models: Path | None) -> Network:
         from models.training.serving import trained_module
 
         return ModuleTower(trained_module(tower), compute)
-    network = {"siglip": SiglipImageTower, "dinov2": Dinov2Tower}[tower.architecture]
+    network = SiglipImageTower if tower.architecture == "siglip" else Dinov2Tower
     return network(tower, tower_weights(tower, local_models), compute)

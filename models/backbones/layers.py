@@ -54,7 +54,7 @@ class Linear:
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
         if not self._packed:
-            y = functional.linear(x, self._weight, self._bias)
+            y: Tensor = functional.linear(x, self._weight, self._bias)
             y = functional.gelu(y, approximate=self._gelu) if self._gelu else y
             return y if residual is None else y.add_(residual)
         fused = torch.ops.mkldnn._linear_pointwise

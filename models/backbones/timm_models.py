@@ -5,6 +5,7 @@ from pathlib import Path
 
 import timm
 import torch
+from timm.data.config import resolve_model_data_config
 
 from models.backbones.records import Tower
 from models.backbones.weights import WEIGHTS_FILE, fetch, file_sha256
@@ -23,7 +24,7 @@ def timm_record(name: str, local_models: Path | None) -> Tower:
             f"{source} is not a model that this timm can build. Check FEWSIGHT_TIMM_MODELS.",
             code="unknown_backbone",
         ) from error
-    config = timm.data.resolve_model_data_config(model)
+    config = resolve_model_data_config(model)
     size = config["input_size"][-1]
     with torch.inference_mode():
         dim = model(torch.zeros(1, 3, size, size)).shape[-1]

@@ -52,7 +52,7 @@ def _bar_for(repository: str) -> type[tqdm]:
             self._done: float = kwargs.get("initial", 0)
 
         def update(self, n: float | None = 1) -> None:
-            super().update(n)
+            super().update(n or 0)
             self._done += n or 0
             _downloads[repository] = f"{self._done / 1e6:,.0f} of {(self.total or 0) / 1e6:,.0f} MB"
 

@@ -35,7 +35,7 @@ def print_predictions(answer: EpisodeResponse, output: str) -> None:
         print_csv(
             ["id", "label", "confidence", "unknown", "familiarity", "error"],
             (
-                [p.id, p.label, p.confidence, p.unknown, p.familiarity, p.error and p.error.code]
+                [p.id, p.label, p.confidence, p.unknown, p.familiarity, p.error.code if p.error else None]
                 for p in predictions
             ),
         )

@@ -45,10 +45,11 @@ def test_every_method_works_with_every_classifier(api, method, classifier):
 @pytest.mark.parametrize(
     "options", [{"transductive": True}, {"transductive": True, "transduction": "kmeans"}, {"views": 2}]
 )
-def test_options_keep_the_labels(api, options):
-    response = api.post("/episodes", json=episode(**options))
-    assert labels(response) == QUERY_LABELS
-    assert not np.array_equal(probabilities(response), probabilities(api.post("/episodes", json=episode())))
+def test_options_keep_clear_labels_and_move_doubtful_ones(api, options):
+    request = episode(queries=[item(data) for data in (*QUERIES * 3, noise(1))])
+    usual, changed = (api.post("/episodes", json=request | fields) for fields in ({}, options))
+    assert labels(changed)[:9] == QUERY_LABELS * 3
+    assert not np.allclose(probabilities(changed)[-1], probabilities(usual)[-1])
 
 
 @pytest.mark.parametrize("backbone", BUILT_IN)

@@ -59,7 +59,7 @@ class Int8Linear:
         self._bias = layer.bias + layer.weight @ grid.mean - self._scales * (weight @ mean_bytes)
         self._weight = torch.ops.onednn.qlinear_prepack(weight.to(torch.int8), None)
         self._zeros = torch.zeros(len(weight), dtype=torch.long)
-        self._activation = ("gelu" if gelu else "none", [], gelu or "")
+        self._activation: tuple[str, list[float], str] = ("gelu" if gelu else "none", [], gelu or "")
 
     def __call__(self, x: Tensor, dtype: torch.dtype | None, step: float = 1.0, zero: int = 0) -> Tensor:
         """With no `dtype`, the output is bytes that stand for `(byte - zero) * step`."""
