@@ -53,8 +53,9 @@ class Linear:
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if self._packed else weight
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        y: Tensor
         if not self._packed:
-            y: Tensor = functional.linear(x, self._weight, self._bias)
+            y = functional.linear(x, self._weight, self._bias)
             y = functional.gelu(y, approximate=self._gelu) if self._gelu else y
             return y if residual is None else y.add_(residual)
         fused = torch.ops.mkldnn._linear_pointwise

@@ -59,7 +59,7 @@ def plot_crops(path: Path, crops: InstaCrop, pixels: Pixels) -> None:
         views = to_pixels(transforms.crop(images, crops.boxes[choices[:, rank]])).cpu().numpy()
         for axes, view, chance in zip(row, views, chances[:, rank].tolist(), strict=True):
             axes.imshow(view)
-            axes.set_title(f"{chance:.0%}", fontsize=9, color=f"C{rank}")
+            axes.set_title(f"{chance:.1%}", fontsize=9, color=f"C{rank}")
     for axes in figure.axes:
         axes.set_axis_off()
     _save(figure, path)
