@@ -9,7 +9,6 @@ import argparse
 import statistics
 import time
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 from models import pipeline
@@ -17,7 +16,6 @@ from models.episode import Options
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.scoring import Dataset
 from models.feature_files import read_features
-from models.stda import paper
 from models.stda.paper_settings import LITERAL
 from workers.engine import Engine
 from workers.schemas.items import ClassSpec
@@ -26,9 +24,7 @@ from workers.spaces import name_vectors, resolve_space
 
 CONTENDERS = {
     "closed form": Options(),
-    "100-step loop": Options(
-        method="stda-paper", classifier="logistic", generate=partial(paper.generate, settings=LITERAL)
-    ),
+    "100-step loop": Options(method="stda-paper", classifier="logistic", paper=LITERAL),
 }
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from models.stda.base_set import BaseSet
+from models.stda.paper_settings import DEFAULT, PaperSettings
 from models.vectors import Flags, Floats, Integers
 
 Method = Literal["stda", "stda-paper", "dc", "none"]
@@ -76,6 +77,7 @@ class Options:
             rectification, which assumes that every class is among them.
         count: Synthetic features for each class.
         seed: Seeds the synthetic features and the heads that need randomness.
+        paper: The settings of method `stda-paper`.
         generate: Replaces the method's generator, for ablations.
     """
 
@@ -85,4 +87,5 @@ class Options:
     transduction: Transduction = "mixture"
     count: int = 30
     seed: int = 0
+    paper: PaperSettings = DEFAULT
     generate: Generator | None = None

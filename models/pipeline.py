@@ -157,8 +157,8 @@ def _generator(options: Options) -> Generator:
     if options.generate is not None:
         return options.generate
     if options.method in GENERATOR_MODULES:
-        generate: Generator = import_module(GENERATOR_MODULES[options.method]).generate
-        return generate
+        generate: Callable[..., Floats] = import_module(GENERATOR_MODULES[options.method]).generate
+        return partial(generate, settings=options.paper) if options.method == "stda-paper" else generate
     return synthetic.generate
 
 

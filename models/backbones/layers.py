@@ -57,7 +57,9 @@ class Linear:
         if not self._packed:
             y = functional.linear(x, self._weight, self._bias)
             y = functional.gelu(y, approximate=self._gelu) if self._gelu else y
-            return y if residual is None else y.add_(residual)
+            if residual is not None:
+                y += residual
+            return y
         fused = torch.ops.mkldnn._linear_pointwise
         if residual is None:
             y = fused(x, self._weight, self._bias, "gelu" if self._gelu else "none", [], self._gelu or "")

@@ -16,7 +16,6 @@ from models.evaluation.report import Interval, Report, Row
 from models.evaluation.scoring import Dataset, Outcome, score
 from models.evaluation.trials import COUNTS, TRIALS, Setup
 from models.evaluation.tsne import project
-from models.stda.paper_settings import DEFAULT, PaperSettings
 
 
 def run_experiment(
@@ -25,12 +24,11 @@ def run_experiment(
     protocol: Protocol,
     options: Options,
     *,
-    paper: PaperSettings = DEFAULT,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Report:
     """`progress` gets the episodes solved and their total over all trials. It may raise to stop the run."""
     _check(experiment, dataset, protocol)
-    setup = Setup(dataset, *_sample(experiment, dataset, protocol), options, paper)
+    setup = Setup(dataset, *_sample(experiment, dataset, protocol), options)
     trials, episodes = list(TRIALS[experiment](setup)), setup.episodes
 
     def advance(finished_trials: int, done: int) -> None:
@@ -59,7 +57,7 @@ def run_experiment(
         queries_per_episode=episodes.queries.shape[1],
         sweep=SWEEPS.get(experiment),
         rows=rows,
-        points=project(dataset, episodes[:1], setup.configured(options)) if experiment == "tsne" else [],
+        points=project(dataset, episodes[:1], options) if experiment == "tsne" else [],
     )
 
 

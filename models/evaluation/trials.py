@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import get_args
 
 from models.episode import Classifier, Method, Options
@@ -11,7 +10,7 @@ from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import Episodes
 from models.evaluation.scoring import Dataset, Solver, by_pipeline
 from models.stda import paper
-from models.stda.paper_settings import LITERAL, PaperSettings
+from models.stda.paper_settings import LITERAL
 
 COUNTS = (1, 5, 10, 20, 30, 40, 50)
 LAMBDAS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
@@ -37,17 +36,10 @@ class Setup:
     episodes: Episodes
     spare: Episodes
     options: Options
-    paper: PaperSettings
-
-    def configured(self, options: Options) -> Options:
-        """The options, with `stda-paper` under the user's settings."""
-        if options.method != "stda-paper" or options.generate is not None:
-            return options
-        return replace(options, generate=partial(paper.generate, settings=self.paper))
 
     def trial(self, name: str, options: Options, value: float | None = None) -> Trial:
         """The pipeline on the episodes."""
-        return Trial(name, by_pipeline(self.configured(options)), self.episodes, value)
+        return Trial(name, by_pipeline(options), self.episodes, value)
 
     def logistic(self, method: Method) -> Options:
         """A method under the paper's classifier."""
@@ -55,8 +47,8 @@ class Setup:
 
     def variant(self, name: str, changes: dict[str, object], value: float | None = None) -> Trial:
         """`stda-paper` with some settings changed."""
-        changed = replace(self, paper=self.paper.model_copy(update=changes))
-        return changed.trial(name, self.logistic("stda-paper"), value)
+        settings = self.options.paper.model_copy(update=changes)
+        return self.trial(name, replace(self.logistic("stda-paper"), paper=settings), value)
 
 
 def _alone(setup: Setup) -> Iterator[Trial]:
@@ -83,8 +75,7 @@ def _baselines(setup: Setup) -> Iterator[Trial]:
 
 def _augment(setup: Setup) -> Iterator[Trial]:
     yield Trial("support only", baselines.logistic_regression, setup.episodes)
-    options = setup.configured(setup.options)
-    yield Trial("support and synthetic", baselines.logistic_on_augmented(options), setup.episodes)
+    yield Trial("support and synthetic", baselines.logistic_on_augmented(setup.options), setup.episodes)
 
 
 def _count(setup: Setup) -> Iterator[Trial]:

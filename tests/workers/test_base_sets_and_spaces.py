@@ -240,6 +240,8 @@ def test_a_features_only_base_set_refuses_a_folder_and_features_refuse_views(eng
         evaluated(engine, views=2)
 
 
-@pytest.mark.parametrize("fields", [{"count": 10**6}, {"shots": 10**6}, {"ways": 500, "episodes": 10**5}])
+@pytest.mark.parametrize(
+    "fields", [{"ways": 50, "count": 10**4}, {"shots": 10**6}, {"ways": 500, "episodes": 10**5}]
+)
 def test_an_evaluation_past_a_limit_is_refused_before_any_work(fields):
     assert code_of(EvaluateRequest, data="a.npz", **fields) == "limit_exceeded"

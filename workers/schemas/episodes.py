@@ -4,28 +4,20 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from models.episode import Classifier, Method, Transduction
-from models.stda.paper_settings import DEFAULT, PaperSettings
+from models.episode import Method
 from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, RequestModel
+from workers.schemas.solving import Solving
 
 MAX_NEAREST = 20
 
 
-class Teaching(RequestModel):
+class Teaching(Solving):
     """The classes, and how to learn them."""
 
     classes: Classes
     queries: Items = Field([], description="Used only when `transductive`.")
     backbone: Name | None = Field(None, description="By default the base set's, else the server's default.")
-    base_set: Name | None = Field(None, description="By default the one that comes with the backbone.")
-    method: Method = Field("stda", description="`none` ignores the names of the classes.")
-    classifier: Classifier = "kernel"
-    transductive: bool = Field(False, description="Let the queries inform each other's answers.")
-    transduction: Transduction = Field("mixture", description="`kmeans` is the STDA paper's rectification.")
-    count: int = Field(30, ge=1, le=10_000, description="Synthetic features for each class.")
-    seed: int = Field(0, ge=0, lt=2**32)
-    paper: PaperSettings = Field(DEFAULT, description="For method `stda-paper`.")
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

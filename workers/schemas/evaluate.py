@@ -4,20 +4,18 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from models.episode import Classifier, Method, Transduction
 from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import USUAL_QUERIES, QueryMix
 from models.evaluation.report import Report
-from models.stda.paper_settings import DEFAULT, PaperSettings
 from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.base_set import DataPath, DataRequest
-from workers.schemas.items import Name
+from workers.schemas.solving import Solving
 
 MAX_SAMPLED_ROWS = 50_000_000
 MAX_SYNTHETIC_FEATURES = 100_000
 
 
-class EvaluateRequest(DataRequest):
+class EvaluateRequest(Solving, DataRequest):
     kind: Literal["evaluate"] = "evaluate"
     experiment: Experiment = "baselines"
 
@@ -32,16 +30,8 @@ class EvaluateRequest(DataRequest):
     episodes: int = Field(600, ge=1, le=100_000)
     query_mix: QueryMix = "equal"
     swap_names: bool = Field(False, description="Give every class the name of another in its episode.")
-    seed: int = Field(0, ge=0, lt=2**32)
 
-    base_set: Name | None = None
     names: DataPath | None = Field(None, description="A file with the `semantic` vector of each class.")
-    method: Method = "stda"
-    classifier: Classifier = "kernel"
-    transductive: bool = False
-    transduction: Transduction = "mixture"
-    count: int = Field(30, ge=1, description="Synthetic features for each class.")
-    paper: PaperSettings = Field(DEFAULT, description="For method `stda-paper`.")
     views: int = Field(1, ge=1, le=16, description="Average each query over this many crops.")
     view_kind: Literal["random", "learned"] = "random"
 

@@ -23,7 +23,7 @@ def run(context: Context, request: AugmentRequest) -> AugmentResponse | Result:
     queries = item_features(context, "queries", located("queries", request.queries), space).features
     episode = lesson.episode
     with context.stage("augment"):
-        made = pipeline.augment(episode, lesson.options, queries if request.queries else None)
+        made = pipeline.augment(episode, request.options, queries if request.queries else None)
     borrowed = [space.base.class_names[i] if space.base else None for i in made.base_classes]
     if context.accept == NPZ:
         names = np.array([spec.name for spec in request.classes])

@@ -32,7 +32,7 @@ def run(context: Context, request: EpisodeRequest) -> EpisodeResponse:
     queries = query_features(context, request, space)
     with context.stage("classify"):
         readable = _readable(queries)
-        fitted = pipeline.fit(lesson.episode, lesson.options, readable)
+        fitted = pipeline.fit(lesson.episode, request.options, readable)
         judge = calibrate(lesson.episode, fitted.head)
         probabilities = None if fitted.direct else fitted.predict_proba(readable)
         # Transduction knows more than the judge does, which would only make it look less sure than it is.

@@ -1,6 +1,5 @@
 """Accuracy on labelled data, over sampled episodes."""
 
-from models.episode import Options
 from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
 from models.evaluation.scoring import Dataset
@@ -24,18 +23,8 @@ def run(context: Context, request: EvaluateRequest, *, confined: bool = True) ->
         swap_names=request.swap_names,
         seed=request.seed,
     )
-    options = Options(
-        method=request.method,
-        classifier=request.classifier,
-        transductive=request.transductive,
-        transduction=request.transduction,
-        count=request.count,
-        seed=request.seed,
-    )
     with context.stage("episodes") as progress:
-        report = run_experiment(
-            request.experiment, dataset, protocol, options, paper=request.paper, progress=progress
-        )
+        report = run_experiment(request.experiment, dataset, protocol, request.options, progress=progress)
     return EvaluateResponse(
         request=request,
         backbone=space.backbone.name if space.backbone else None,

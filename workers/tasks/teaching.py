@@ -1,13 +1,11 @@
 """From a request's classes to the pipeline's episode."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from models.episode import Episode, Options
-from models.stda import paper
+from models.episode import Episode
 from models.vectors import Flags
 from workers.schemas.episodes import ClassSummary, Teaching
 from workers.schemas.items import located_examples
@@ -21,7 +19,6 @@ class Lesson:
     request: Teaching
     space: Space
     episode: Episode
-    options: Options
     warnings: tuple[str, ...]
 
     def summaries(self, name_used: Flags) -> list[ClassSummary]:
@@ -56,14 +53,4 @@ def prepare(context: Context, request: Teaching, space: Space) -> Lesson:
         base=space.base,
         text_slice=space.text_slice,
     )
-    options = Options(
-        method=request.method,
-        classifier=request.classifier,
-        transductive=request.transductive,
-        transduction=request.transduction,
-        count=request.count,
-        seed=request.seed,
-    )
-    if request.method == "stda-paper":
-        options = replace(options, generate=partial(paper.generate, settings=request.paper))
-    return Lesson(request, space, episode, options, names.warnings)
+    return Lesson(request, space, episode, names.warnings)

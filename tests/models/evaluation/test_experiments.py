@@ -97,8 +97,7 @@ def test_every_experiment_finishes_with_distinct_rows(dataset, experiment, tmp_p
         experiment,
         dataset,
         Protocol(n_way=3, queries=4, episodes=2),
-        Options(count=4),
-        paper=PaperSettings(steps=2),
+        Options(count=4, paper=PaperSettings(steps=2)),
         progress=lambda done, total: updates.append(done / total),
     )
     assert len({(row.name, row.value) for row in report.rows}) == len(report.rows)
