@@ -7,7 +7,7 @@ residual sum is fused into the product before it. A test holds their output to t
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -53,19 +53,14 @@ class Linear:
         self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 1024) if self._packed else weight
 
     def __call__(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        y: Tensor
         if not self._packed:
             y = functional.linear(x, self._weight, self._bias)
             y = functional.gelu(y, approximate=self._gelu) if self._gelu else y
-            if residual is not None:
-                y += residual
-            return y
-        fused = torch.ops.mkldnn._linear_pointwise
+            return y if residual is None else y.add_(residual)
+        fused, layer = torch.ops.mkldnn._linear_pointwise, (self._weight, self._bias)
         if residual is None:
-            y = fused(x, self._weight, self._bias, "gelu" if self._gelu else "none", [], self._gelu or "")
-        else:
-            y = fused.binary(x, residual.to(x.dtype), self._weight, self._bias, "add")
-        return y
+            return cast(Tensor, fused(x, *layer, "gelu" if self._gelu else "none", [], self._gelu or ""))
+        return cast(Tensor, fused.binary(x, residual.to(x.dtype), *layer, "add"))
 
 
 class LayerNorm:
