@@ -1,5 +1,6 @@
 """One thread that runs every forward pass, so that concurrent requests share batches and take turns."""
 
+import operator
 import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable, Sequence
@@ -28,8 +29,11 @@ class Lane:
 class Batcher:
     """Fills each batch from the lanes in turn: a huge request delays a small one by about one batch."""
 
-    def __init__(self, batch_size: int) -> None:
+    def __init__(
+        self, batch_size: int, forward: Callable[[Model, Sequence[Any]], NDArray[np.float32]] = operator.call
+    ) -> None:
         self.batch_size = batch_size
+        self._forward = forward
         self.on_batch: Callable[[int], None] = lambda size: None  # told the size of each forward pass
         self._lanes: OrderedDict[Lane, None] = OrderedDict()
         self._changed = threading.Condition()
@@ -80,7 +84,7 @@ class Batcher:
     def _run(self, model: Model, batch: list[tuple[Any, Future[Vector]]]) -> None:
         self.on_batch(len(batch))
         try:
-            rows = model([value for value, _ in batch])
+            rows = self._forward(model, [value for value, _ in batch])
         except Exception as error:  # handed to the requests that wait for this batch
             # Without its traceback, which holds the failed pass's tensors.
             failure = error.with_traceback(None) if _out_of_memory(error) else error

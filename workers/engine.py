@@ -26,6 +26,7 @@ from models.vectors import unit
 from workers.backbones import find_backbone
 from workers.batching import Batcher, Lane, Model, Vector
 from workers.caches import Cache, DiskCache, MemoryCache
+from workers.cores import INPUTS_A_CORE, Cores
 from workers.settings import SHARED, Settings
 from workers.uploads import FileImages
 
@@ -33,6 +34,7 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]  # done, total; it may raise to stop the work
 
 _CACHE_WRITE_BATCH = 64
+_LARGEST_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,12 @@ class Engine:
         self.settings = settings
         self.cache = cache or MemoryCache(settings.cache_mb * 2**20)
         self.compute = choose_compute(settings.device, settings.precision)
-        self.batcher = Batcher(8 if self.compute.device.type == "cpu" else 64)
+        self._cores = Cores() if self.compute.device.type == "cpu" else None
+        self.batcher = (
+            Batcher(min(INPUTS_A_CORE * self._cores.count, _LARGEST_BATCH), self._cores.run)
+            if self._cores
+            else Batcher(_LARGEST_BATCH)
+        )
         self._decoders = ThreadPoolExecutor(torch.get_num_threads(), thread_name_prefix="decode")
         self._models: dict[Hashable, Any] = {}
         self._loading: dict[Hashable, threading.Lock] = {}
@@ -63,6 +70,8 @@ class Engine:
     def close(self) -> None:
         self._decoders.shutdown()
         self.batcher.close()
+        if self._cores:
+            self._cores.close()
 
     def backbone(self, name: str | None = None, owner: str = SHARED) -> Backbone:
         return find_backbone(self.settings, name, owner)
