@@ -23,7 +23,7 @@ def test_the_first_examples_print_what_the_readme_says(tmp_path):
             )
             for block in blocks
         )
-    assert re.search(r"The answer begins `(.*?)`", README)[1] in over_http
+    assert re.search(r"The answer holds `(.*?)`", README)[1] in over_http
     assert re.findall(r"(\w)\.jpg +(\w+)", by_command) == [("a", "flower"), ("b", "person"), ("c", "pagoda")]
 
 

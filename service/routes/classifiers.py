@@ -36,7 +36,12 @@ from workers.uploads import Upload
 router = APIRouter(prefix="/classifiers", tags=["Classifiers"])
 
 _CHUNK_BYTES = 2**20
-_ARCHIVE = {"content": {archive.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
+_ARCHIVE = {"content": {archive.MEDIA_TYPE: _BINARY}}
+_ARCHIVE_BODY = {
+    "required": True,
+    "content": {archive.MEDIA_TYPE: _BINARY, "application/octet-stream": _BINARY},
+}
 _CLASSES = [
     {"name": "red square", "examples": [{"image": RED_PNG}]},
     {"name": "blue square", "examples": [{"image": BLUE_PNG}]},
@@ -87,7 +92,7 @@ def list_classifiers(reader: Saved, limit: Limit = 100, after: After = None) -> 
     return ClassifierPage(classifiers=[describing.summary(one, reader.owner) for one in found], next=mark)
 
 
-@router.post("/import", status_code=201, openapi_extra={"requestBody": {"required": True, **_ARCHIVE}})
+@router.post("/import", status_code=201, openapi_extra={"requestBody": _ARCHIVE_BODY})
 async def import_classifier(
     request: Request,
     response: Response,

@@ -47,7 +47,7 @@ def from_git(folder):
         ["commit", "--no-gpg-sign", "--no-verify", "-m", "Add the client"],
     ):
         run(*git, *arguments, env={"PATH": os.environ["PATH"]})
-    return f"fewsight-client @ git+{folder.as_uri()}#subdirectory=client"
+    return f"git+{folder.as_uri()}#subdirectory=client"
 
 
 def link_requirements(needing, site):
