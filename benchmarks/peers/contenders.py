@@ -27,7 +27,7 @@ class Contender:
         peak, done = [0], threading.Event()
 
         def watch():
-            while not done.wait(0.02):
+            while not done.wait(0.1):
                 with suppress(psutil.NoSuchProcess):
                     peak[0] = max(peak[0], sum(member.memory_info().rss for member in family))
 

@@ -15,7 +15,7 @@ FOLDER = Path(os.environ.get("PEERS_FOLDER", Path(__file__).parents[2] / ".venv-
 REQUIREMENTS = {
     "litserve": ["litserve==0.2.19"],
     "easyfsl": ["easyfsl==1.5.0"],
-    "infinity": ["infinity-emb[server,torch,vision,logging]==0.0.78", "transformers<5"],
+    "infinity": ["infinity-emb[server,torch,vision,logging]==0.0.78", "transformers<5", "aiohttp"],
 }
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "INFINITY_ANONYMOUS_USAGE_STATS": "0", "HF_HUB_DISABLE_TELEMETRY": "1"}
 
