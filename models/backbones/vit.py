@@ -10,7 +10,7 @@ from torch.nn import functional
 from models.backbones.checkpoint import DEPTH, DINOV2_BLOCKS, SIGLIP_BLOCKS, BlockNames, Checkpoint
 from models.backbones.devices import Compute
 from models.backbones.int8.block import Int8Block, load_ranges
-from models.backbones.layers import HEAD_DIM, Block, Layer, LayerNorm, Linear, Mlp, attend
+from models.backbones.layers import HEAD_DIM, Block, Layer, LayerNorm, Linear, Mlp
 from models.backbones.records import Tower
 
 
@@ -59,8 +59,11 @@ class SiglipImageTower:
             tower.dim,
         )
         probe = functional.linear(checkpoint["head.probe"], weight[:dim], bias[:dim])
-        self._probe = checkpoint.placed(probe * HEAD_DIM**-0.5)
-        self._key_value = Linear(weight[dim:], bias[dim:], compute)
+        # The pooling has one fixed query, so its keys and values need never be made for each token: the query
+        # folds into the keys' weights, whose bias the softmax cancels, and the values follow the average.
+        keys, values = weight[dim:].view(2, -1, HEAD_DIM, dim)
+        self._probes = checkpoint.placed((probe.view(-1, 1, HEAD_DIM) @ keys)[:, 0] * HEAD_DIM**-0.5)
+        self._values, self._value_bias = checkpoint.placed(values), checkpoint.placed(bias[2 * dim :])
         self._project = Linear(*checkpoint.affine("head.attention.out_proj"), compute)
         self._mlp = Mlp(checkpoint.mlp("head.mlp", "head.layernorm", SIGLIP_BLOCKS.gelu), compute)
 
@@ -68,8 +71,10 @@ class SiglipImageTower:
         x = self._embed(pixels)
         for block in self.blocks:
             x = block(x)
-        key, value = self._key_value(self._norm(x)).chunk(2, dim=-1)
-        return self._mlp(self._project(attend(self._probe.expand(len(x), -1, -1), key, value)))[:, 0]
+        x = self._norm(x)
+        averages = (self._probes @ x.mT).softmax(-1) @ x  # (batch, heads, width)
+        values = torch.einsum("bhw,hvw->bhv", averages, self._values).flatten(1) + self._value_bias
+        return self._mlp(self._project(values))
 
 
 class Dinov2Tower:

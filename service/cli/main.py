@@ -1,5 +1,6 @@
 """The `fewsight` command. Subcommands import their work when they run, which keeps `--help` quick."""
 
+import os
 import sys
 
 import typer
@@ -27,6 +28,8 @@ app.add_typer(classifiers.app, name="classifier")
 
 
 def main() -> None:
+    # After each product OpenBLAS's threads spin for 2**28 cycles, on the cores that the backbone needs.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
         app()
     except (FewsightError, OSError, ValueError) as error:
