@@ -11,7 +11,7 @@ Flags = NDArray[np.bool_]
 def unit(vectors: ArrayLike) -> Floats:
     """Scale each vector to length one. A zero vector stays zero."""
     array = np.asarray(vectors, dtype=np.float32)
-    scaled: Floats = array / np.maximum(np.linalg.norm(array, axis=-1, keepdims=True), 1e-12)
+    scaled: Floats = array / np.maximum(np.sqrt(np.vecdot(array, array))[..., None], 1e-12)
     return scaled
 
 

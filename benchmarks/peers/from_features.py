@@ -2,13 +2,15 @@
 
     python -m benchmarks.peers.from_features TRAIN.npz TEST.npz
 
-TRAIN.npz is the base set. easyfsl gets features centred on its mean and normalised.
+TRAIN.npz is the base set. easyfsl gets features centred on its mean and normalised, and so does the
+evaluator's class mean, which is then SimpleShot's own rule.
 """
 
 import os
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,12 +19,14 @@ import torch
 
 from benchmarks.peers.environments import peer_program
 from models.episode import Options
+from models.evaluation.baselines import class_mean
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.intervals import interval
 from models.evaluation.scoring import Dataset, by_pipeline, score
 from models.feature_files import read_features
 from models.semantics.names import phrase
 from models.stda.base_set import BaseSet
+from models.vectors import unit
 from workers.engine import Engine
 from workers.settings import Settings
 
@@ -62,18 +66,20 @@ def main():
     from easyfsl.methods import TIM, SimpleShot
 
     dataset, mean = load(*sys.argv[1:])
-    print("| Episodes | easyfsl | Its accuracy | Ours | Paired difference | Its ms each | Ours | Ratio |")
+    centred = Dataset(rows=replace(dataset.rows, features=unit(dataset.rows.features - mean)))
+    print("| Episodes | Against | Its accuracy | Ours | Paired difference | Its ms each | Ours | Ratio |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
-    for peer, count, options in (
-        (TIM, 300, Options(transductive=True)),
-        (SimpleShot, 10_000, Options()),
+    for peer, count, title, data, solve in (
+        (TIM, 300, "Transductive STDA", dataset, by_pipeline(Options(transductive=True))),
+        (SimpleShot, 10_000, "STDA", dataset, by_pipeline(Options())),
+        (SimpleShot, 10_000, "Class mean", centred, class_mean),
     ):
         for shots in (1, 5):
             protocol = Protocol(n_way=5, shots=(shots,), episodes=count)
             episodes = sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol)
             model = peer(feature_centering=torch.from_numpy(mean), feature_normalization=2)
             theirs, their_s = timed(by_easyfsl, model, dataset, episodes)
-            outcome, our_s = timed(score, dataset, episodes, by_pipeline(options))
+            outcome, our_s = timed(score, data, episodes, solve)
             theirs, ours = 100 * theirs.mean(1), 100 * outcome.correct.mean(1)
             cells = [
                 f"{value.mean:.2f} ±{value.half_width:.2f}"
@@ -84,7 +90,7 @@ def main():
                 f"{1000 * our_s / count:.2f}",
                 f"{their_s / our_s:.1f}",
             ]
-            print(f"| {count:,}, 5-way {shots}-shot | {peer.__name__} |", " | ".join(cells), "|", flush=True)
+            print(f"| {title}, {count:,} at {shots}-shot | {peer.__name__} |", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
