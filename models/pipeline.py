@@ -30,18 +30,22 @@ class Head(Protocol):
         """Turn queries (q, d) into probabilities (q, n_way)."""
 
 
+class Predictor(Protocol):
+    def __call__(self, queries: Floats, projected: Floats | None = None, /) -> Floats:
+        """Turn queries (..., q, d) into probabilities (..., q, n_way). See `KernelHead.scores`."""
+
+
 @dataclass(frozen=True)
 class Fitted:
     """A classifier.
 
     Attributes:
-        predict_proba: Maps queries (..., q, d) to probabilities (..., q, n_way).
         name_used: Whether each class's name counted, (..., n_way).
         head: The kernel head, which every method fits to weigh the names.
         direct: Whether `predict_proba` is simply the head's.
     """
 
-    predict_proba: Callable[[Floats], Floats]
+    predict_proba: Predictor
     name_used: Flags
     warnings: tuple[str, ...]
     head: kernel.KernelHead
@@ -71,10 +75,10 @@ class Augmented:
     warnings: tuple[str, ...]
 
 
-def classify(episode: Episode, queries: Floats, options: Options) -> Result:
+def classify(episode: Episode, queries: Floats, options: Options, projected: Floats | None = None) -> Result:
     """Classify unit queries (..., q, d). They affect each other only if `options.transductive`."""
     fitted = fit(episode, options, queries)
-    return Result(fitted.predict_proba(queries), fitted.name_used, fitted.warnings)
+    return Result(fitted.predict_proba(queries, projected), fitted.name_used, fitted.warnings)
 
 
 def fit(
@@ -102,7 +106,7 @@ def fit(
         for index in np.ndindex(episode.batch_shape)
     }
 
-    def predict_proba(batch: Floats) -> Floats:
+    def predict_proba(batch: Floats, projected: Floats | None = None) -> Floats:
         answers = [predict(batch[index]) for index, predict in predictors.items()]
         return np.array(answers, dtype=np.float32).reshape(*batch.shape[:-1], episode.n_way)
 

@@ -79,7 +79,7 @@ def main():
             episodes = sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol)
             model = peer(feature_centering=torch.from_numpy(mean), feature_normalization=2)
             theirs, their_s = timed(by_easyfsl, model, dataset, episodes)
-            outcome, our_s = timed(score, data, episodes, solve)
+            outcome, our_s = timed(score, replace(data), episodes, solve)  # a copy has no cache
             theirs, ours = 100 * theirs.mean(1), 100 * outcome.correct.mean(1)
             cells = [
                 f"{value.mean:.2f} ±{value.half_width:.2f}"

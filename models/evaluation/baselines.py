@@ -4,17 +4,17 @@ import numpy as np
 
 from models import pipeline
 from models.episode import Episode, Options
-from models.evaluation.scoring import Solver
+from models.evaluation.scoring import Projected, Solver
 from models.heads import logistic
 from models.vectors import Floats, Integers, class_means, unit
 
 
-def class_mean(episode: Episode, queries: Floats) -> Floats:
+def class_mean(episode: Episode, queries: Floats, _: Projected) -> Floats:
     """The nearest class mean by cosine."""
     return queries @ unit(class_means(episode.support, episode.labels, episode.n_way)).mT
 
 
-def logistic_regression(episode: Episode, queries: Floats) -> Floats:
+def logistic_regression(episode: Episode, queries: Floats, _: Projected) -> Floats:
     """scikit-learn's logistic regression on the examples as they are."""
     return _logistic(episode.support, episode.labels, episode.n_way, queries)
 
@@ -22,7 +22,7 @@ def logistic_regression(episode: Episode, queries: Floats) -> Floats:
 def logistic_on_augmented(options: Options) -> Solver:
     """The same on the examples and the synthetic features, as a client of /augment would fit it."""
 
-    def solve(episode: Episode, queries: Floats) -> Floats:
+    def solve(episode: Episode, queries: Floats, _: Projected) -> Floats:
         synthetic = pipeline.augment(episode, options, queries).features
         features = np.concatenate([episode.support, *synthetic.swapaxes(0, 1)], axis=1)
         labels = np.concatenate([episode.labels, np.arange(episode.n_way).repeat(options.count)])

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from models import pipeline
 from models.episode import Episode, Options
 from models.evaluation.episodes import Episodes
 from models.feature_files import LabelledFeatures
+from models.heads import ridge
 from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats
 
 # Small enough to stay in the processor's cache, and for a slow method to report progress.
 BATCH_FLOATS = 1 << 20
 
-Solver = Callable[[Episode, Floats], Floats]
-"""Scores (B, q, n_way) from a batch of episodes and their queries (B, q, d)."""
+Projected = Callable[[], Floats]
+Solver = Callable[[Episode, Floats, Projected], Floats]
+"""Scores (B, q, n_way) from a batch of episodes, their queries (B, q, d), and those projected on request."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +45,19 @@ class Dataset:
             base=self.base,
             text_slice=self.text_slice,
         )
-        as_queries = self.rows.features if self.query_features is None else self.query_features
-        return episode, as_queries[episodes.queries]
+        return episode, self._as_queries[episodes.queries]
+
+    def projected_queries(self, episodes: Episodes) -> Floats:
+        """Each row is a query in many episodes, but is projected only once."""
+        return self._projected[episodes.queries]
+
+    @property
+    def _as_queries(self) -> Floats:
+        return self.rows.features if self.query_features is None else self.query_features
+
+    @cached_property
+    def _projected(self) -> Floats:
+        return ridge.project(self._as_queries, self.base)
 
 
 @dataclass(frozen=True)
@@ -56,7 +70,11 @@ class Outcome:
 
 def by_pipeline(options: Options) -> Solver:
     """The service's own pipeline, with these options."""
-    return lambda episode, queries: pipeline.classify(episode, queries, options).probabilities
+
+    def solve(episode: Episode, queries: Floats, projected: Projected) -> Floats:
+        return pipeline.classify(episode, queries, options, projected()).probabilities
+
+    return solve
 
 
 def score(
@@ -70,7 +88,7 @@ def score(
         chunk = episodes[start : start + size]
         episode, queries = dataset.batch(chunk)
         started = time.perf_counter()
-        scores = solve(episode, queries)
+        scores = solve(episode, queries, partial(dataset.projected_queries, chunk))
         seconds += time.perf_counter() - started
         correct.append(scores.argmax(axis=-1) == chunk.query_labels)
         progress(start + len(chunk))

@@ -96,9 +96,14 @@ class KernelHead:
         """Whether each class's name counts at all, (..., n_way)."""
         return self.blend.name_share > 0
 
-    def scores(self, queries: Floats) -> Floats:
-        """Score unit queries (..., q, d) as (..., q, n_way): about 1 for the right class, else 0."""
-        return self.blend.scores(queries, self.solution.predict(ridge.project(queries, self.problem.base)))
+    def scores(self, queries: Floats, projected: Floats | None = None) -> Floats:
+        """Score unit queries (..., q, d) as (..., q, n_way): about 1 for the right class, else 0.
+
+        Most of the work is `ridge.project`, so a caller that has its result passes that as `projected`.
+        """
+        if projected is None:
+            projected = ridge.project(queries, self.problem.base)
+        return self.blend.scores(queries, self.solution.predict(projected))
 
     def held_out(self, rows: Integers) -> Floats:
         """Score each of these support rows by a regression without it, (..., rows, n_way)."""
@@ -107,14 +112,15 @@ class KernelHead:
         regressed *= 1 + members * self.shortfall[..., None, :]
         return self.blend.scores(self.problem.support[..., rows, :], regressed)
 
-    def logits(self, queries: Floats) -> Floats:
+    def logits(self, queries: Floats, projected: Floats | None = None) -> Floats:
         """The scores on the scale of log probabilities, by a fixed rule: surer with more to go on."""
         precision: Floats = self.blend.precision.max(axis=-1)[..., None, None]
-        return TEMPERATURE * example_clarity(self.problem.base) ** 2 * precision * self.scores(queries)
+        scale = TEMPERATURE * example_clarity(self.problem.base) ** 2 * precision
+        return scale * self.scores(queries, projected)
 
-    def predict_proba(self, queries: Floats) -> Floats:
+    def predict_proba(self, queries: Floats, projected: Floats | None = None) -> Floats:
         """Class probabilities, (..., q, n_way)."""
-        probabilities: Floats = softmax(self.logits(queries), axis=-1)
+        probabilities: Floats = softmax(self.logits(queries, projected), axis=-1)
         return probabilities
 
 

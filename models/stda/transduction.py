@@ -25,13 +25,13 @@ CONCENTRATION_PRIOR = np.array([0.0, 0.0, 0.0, 0.0, 3.0])
 KMEANS_STEPS = 20
 
 
-def assign(episode: Episode, head: KernelHead, queries: Floats) -> Floats:
+def assign(episode: Episode, head: KernelHead, queries: Floats, projected: Floats | None = None) -> Floats:
     """Class probabilities (..., q, n_way) of queries (..., q, d), judged together."""
-    logits, others = head.logits(queries), queries.shape[-2] - 1
+    points = ridge.project(queries, episode.base) if projected is None else projected
+    logits, others = head.logits(queries, points), queries.shape[-2] - 1
     shares: Floats = softmax(logits, axis=-1)
     if others < 1:
         return shares
-    points = ridge.project(queries, episode.base)
     seeds = _worth(episode, head) * ridge.project(anchored_prototypes(episode, head), episode.base)
     gate = others**2 / (others**2 + (HALF_QUERIES * episode.n_way) ** 2)
     # Features that lie close together, such as those of drawings, differ little in cosine.
