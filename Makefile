@@ -21,8 +21,9 @@ openapi: .venv/.all
 
 # Needs uv. Versions stay as they are unless ARGS=--upgrade.
 lock:
-	$(LOCK) pyproject.toml --all-extras $(ARGS) -o requirements/dev.txt
-	$(LOCK) pyproject.toml --extra heic --extra postgres -c requirements/dev.txt -o requirements/all.txt
+	$(LOCK) pyproject.toml client/pyproject.toml --all-extras $(ARGS) -o requirements/dev.txt
+	$(LOCK) pyproject.toml client/pyproject.toml --extra heic --extra postgres -c requirements/dev.txt \
+		-o requirements/all.txt
 	$(LOCK) pyproject.toml --extra heic --extra postgres -c requirements/dev.txt -o requirements/api.txt \
 		--excludes requirements/not-in-api.txt
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -65,6 +66,8 @@ def read_arrays(path: Path, matrix: str, names: str) -> tuple[Floats, list[str]]
             f"{row_names.dtype} of shape {row_names.shape}. {cure}"
         )
     if row_names.dtype.kind == "S":
-        row_names = np.char.decode(row_names, "utf-8", "replace")
+        row_names = np.char.decode(row_names, "utf-8", "backslashreplace")
     with np.errstate(over="ignore"):
-        return rows.astype(np.float32, copy=False), row_names.astype(str).tolist()
+        return rows.astype(np.float32, copy=False), [
+            normalize("NFC", name) for name in row_names.astype(str).tolist()
+        ]

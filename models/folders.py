@@ -36,6 +36,12 @@ def class_folders(root: Path) -> dict[str, list[Path]]:
     return classes
 
 
+def loose_images(root: Path) -> list[Path]:
+    """The images that lie beside the class folders, and so belong to no class."""
+    paths = (Path(entry.path) for entry in _entries(root) if not entry.is_dir())
+    return [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES]
+
+
 def read_image(path: Path) -> bytes:
     try:
         check_file_size(path.stat().st_size)
@@ -44,9 +50,9 @@ def read_image(path: Path) -> bytes:
         raise UnreadableImage(f"the file cannot be read ({error.strerror}). Check its path.") from error
 
 
-def printable(path: str | Path) -> str:
-    """A path as valid text, whatever bytes the file system holds."""
-    return os.fsencode(path).decode(errors="replace")
+def printable(path: str | bytes | Path) -> str:
+    """A path as valid text, whatever bytes the file system holds. Different names stay different."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

@@ -13,6 +13,7 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
 from models.errors import InvalidInput
+from models.folders import printable
 from service.problems import MalformedBody
 from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.uploads import Upload
@@ -28,29 +29,28 @@ class _Part:
     headers: list[tuple[bytearray, bytearray]] = field(default_factory=list)
     chunks: list[bytes] = field(default_factory=list)
 
-    def disposition(self, option: bytes) -> str | None:
+    def disposition(self, option: bytes) -> bytes | None:
         header = next((value for name, value in self.headers if name.lower() == b"content-disposition"), b"")
         value = parse_options_header(bytes(header))[1].get(option)
         # Browsers and curl send a quotation mark in a name as %22.
-        return None if value is None else value.decode(errors="replace").replace("%22", '"')
+        return None if value is None else value.replace(b"%22", b'"')
 
 
 def read_form(body: IO[bytes], boundary: bytes, upload: Upload) -> dict[str, Any]:
     """`support[NAME]`, `query`, `image` and `example` parts are files. Other parts are text."""
     fields: dict[str, Any] = {}
     classes: dict[str, dict[str, Any]] = {}
+    descriptions: dict[str, str] = {}
     for number, part in enumerate(_parts(body, boundary), 1):
         check_limit(number, _MAX_PARTS, "form parts")
-        name, filename, data = (
-            part.disposition(b"name") or "",
-            part.disposition(b"filename"),
-            b"".join(part.chunks),
-        )
-        if match := _CLASS_FIELD.fullmatch(name):
+        name_bytes, filename = part.disposition(b"name") or b"", part.disposition(b"filename")
+        name, data = _text(printable(name_bytes), name_bytes), b"".join(part.chunks)
+        match = _CLASS_FIELD.fullmatch(name)
+        if match and match[1] == "description":
+            descriptions[match[2]] = _text(name, data)
+        elif match:
             spec = classes.setdefault(match[2], {"name": match[2], "examples": []})
-            if match[1] == "description":
-                spec["description"] = _text(name, data)
-            elif data or filename:  # `support[NAME]=` declares a class with no examples
+            if data or filename:  # `support[NAME]=` declares a class with no examples
                 spec["examples"].append(_item(name, filename, data, upload))
         elif name in _LIST_FIELDS:
             items = fields.setdefault(_LIST_FIELDS[name], [])
@@ -62,16 +62,23 @@ def read_form(body: IO[bytes], boundary: bytes, upload: Upload) -> dict[str, Any
             )
         elif data:
             fields[name] = _text(name, data)
+    for name, description in descriptions.items():
+        if name not in classes:
+            raise InvalidInput(
+                f"The form describes {name[:200]!r}, which is not one of its classes. Correct the name, or "
+                "add an empty `support[NAME]` field for a class with no examples."
+            )
+        classes[name]["description"] = description
     return fields | ({"classes": list(classes.values())} if classes else {})
 
 
-def _item(name: str, filename: str | None, data: bytes, upload: Upload) -> dict[str, str | None]:
+def _item(name: str, filename: bytes | None, data: bytes, upload: Upload) -> dict[str, str | None]:
     if filename is None:
         raise InvalidInput(
             f"The form field {name[:260]!r} is text, not a file. Give it a file name; with curl, put @ "
             "before the path."
         )
-    return {"id": filename, "sha256": upload.add(data)}
+    return {"id": printable(filename), "sha256": upload.add(data)}
 
 
 def _text(name: str, data: bytes) -> str:

@@ -79,12 +79,18 @@ def problem_response(problem: Problem, headers: Mapping[str, str] | None = None)
 def validation_failure(faults: Sequence[Mapping[str, Any]]) -> errors.FewsightError:
     """The first few of pydantic's faults, each with its place."""
     first = faults[0]
-    detail = " ".join(f"{_place(fault['loc'])}: {fault['msg'][:400]}." for fault in faults[:_FAULTS_SHOWN])
+    detail = " ".join(f"{_place(fault['loc'])}: {_reason(fault)}." for fault in faults[:_FAULTS_SHOWN])
     if first["type"] == "json_invalid":
         return MalformedBody(f"{detail} Send JSON in UTF-8.")
     if first["type"] == "too_long":
         return errors.LimitExceeded(f"{detail} Split it into smaller requests.")
     return errors.InvalidInput(detail, code=first["type"] if first["type"] in _OWN_FAULT_CODES else None)
+
+
+def _reason(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "extra_forbidden":
+        return "There is no such field or option. Check its spelling in /docs"
+    return str(fault["msg"][:400])
 
 
 def _place(location: Sequence[str | int]) -> str:

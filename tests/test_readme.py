@@ -2,7 +2,10 @@
 
 import re
 import subprocess
+import tomllib
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 from tests.servers import BIN, Server, environment
 
@@ -31,6 +34,12 @@ def test_make_run_serves():
     plan = subprocess.check_output(["make", "--dry-run", "--always-make", "run"], cwd=ROOT, text=True)
     steps = ["-m venv .venv", "--requirement requirements/all.txt", "--editable .", "fewsight serve"]
     assert sorted(steps, key=plan.index) == steps
+
+
+def test_make_run_installs_what_the_client_needs():
+    needed = tomllib.loads((ROOT / "client/pyproject.toml").read_text())["project"]["dependencies"]
+    locked = re.findall(r"^([\w-]+)==", (ROOT / "requirements/all.txt").read_text(), re.MULTILINE)
+    assert {Requirement(line).name for line in needed} <= set(locked)
 
 
 def test_links_between_pages_lead_somewhere():

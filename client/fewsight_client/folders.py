@@ -46,7 +46,7 @@ def composed(name: str) -> str:
 
 def as_text(path: str | Path) -> str:
     """Without the stray bytes that a file's name may hold and JSON may not."""
-    return os.fsencode(path).decode(errors="replace")
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def _children(folder: Path) -> list[Path]:

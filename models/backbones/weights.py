@@ -24,6 +24,10 @@ def download_status() -> str | None:
 def fetch(repository: str, filename: str, *, revision: str, local_models: Path | None) -> Path:
     """The path of one file of a hub repository. `local_models` holds folders named after repositories."""
     folder = repository.rpartition("/")[2]
+    if local_models is not None and not local_models.is_dir():
+        raise Unavailable(
+            "FEWSIGHT_LOCAL_MODELS is not a folder. Correct or unset it.", code="model_unavailable"
+        )
     if local_models is not None and (local := local_models / folder / filename).is_file():
         return local
     if isinstance(cached := try_to_load_from_cache(repository, filename, revision=revision), str):

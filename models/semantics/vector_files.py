@@ -2,9 +2,11 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,6 +16,9 @@ from models.vectors import Floats
 
 # Where a row is, its class name, and its numbers as the file gave them.
 Row = tuple[str, str, Any]
+
+_QUOTED = re.compile(r'"[^"]*"')
+_MAYBE_THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2},\d{3}\s*")
 
 
 def read_vectors(path: Path) -> dict[str, Floats]:
@@ -39,7 +44,7 @@ def _rows(path: Path) -> Iterable[Row]:
         return [(f"'{name}'", name, row) for name, row in zip(names, vectors, strict=True)]
     text = path.read_text(encoding="utf-8-sig")
     if path.suffix.lower() != ".json":
-        return _text_rows(text.split("\n"))
+        return _with_points(list(_text_rows(text.split("\n"))))
     pairs = json.loads(text, object_pairs_hook=tuple)  # a dict would hide a repeated name
     if not isinstance(pairs, tuple):
         raise ValueError("it is not a JSON object")
@@ -48,7 +53,7 @@ def _rows(path: Path) -> Iterable[Row]:
 
 def _text_rows(lines: list[str]) -> Iterator[Row]:
     last = next((line.strip() for line in reversed(lines) if any(map(str.isdigit, line))), "")
-    delimiter = next((mark for mark in "\t;," if mark in last), " ")
+    delimiter = next((mark for mark in "\t;," if mark in _QUOTED.sub("", last)), " ")
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     in_heading = True
     for cells in reader:
@@ -66,9 +71,23 @@ def _text_rows(lines: list[str]) -> Iterator[Row]:
             yield f"line {reader.line_num}", name, cells[start:]
 
 
+def _with_points(rows: list[Row]) -> list[Row]:
+    """Read decimal commas, unless the file also has points or every comma could part thousands."""
+    commas = [(place, cell) for place, _, cells in rows for cell in cells if "," in cell]
+    has_points = any("." in cell for _, _, cells in rows for cell in cells)
+    if commas and (has_points or all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in commas)):
+        place, cell = commas[0]
+        raise ValueError(
+            f"the comma of {cell[:40]!r} on {place} may mark decimals or thousands. Write decimals with a "
+            "point, and thousands with no mark"
+        )
+    return [(place, name, [cell.replace(",", ".") for cell in cells]) for place, name, cells in rows]
+
+
 def _is_number(cell: str) -> bool:
+    """However its decimals and thousands are marked, so that no row of numbers passes for a heading."""
     try:
-        float(cell)
+        float(cell.replace(",", ""))
     except ValueError:
         return False
     return True
@@ -76,7 +95,8 @@ def _is_number(cell: str) -> bool:
 
 def _checked(rows: Iterable[Row]) -> dict[str, Floats]:
     vectors: dict[str, Floats] = {}
-    for place, name, values in rows:
+    for place, given_name, values in rows:
+        name = normalize("NFC", given_name)  # as the names of folders are
         try:
             with np.errstate(over="ignore"):
                 vector = np.asarray(values, dtype=np.float32)

@@ -208,13 +208,12 @@ def import_archive(
     """Save an archive as a new classifier, and print its id."""
     from pydantic import TypeAdapter
 
-    from workers.classifiers.archive import import_classifier
+    from workers.classifiers.archive import archived_name, import_classifier
     from workers.schemas.items import Name
     from workers.settings import load_settings
 
-    if name is not None:
-        _check_free(TypeAdapter(Name).validate_python(name))
     with archive.open("rb") as file:
+        _check_free(archived_name(file) if name is None else TypeAdapter(Name).validate_python(name))
         _print_saved(import_classifier(load_settings(), _reader(), file, name))
 
 

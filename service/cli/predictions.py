@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from models.errors import InvalidInput
-from models.folders import class_folders, image_files, printable
+from models.folders import class_folders, image_files, loose_images, printable
 from service.cli.console import print_csv, print_table, warn
 from workers.schemas.episodes import EpisodeResponse
 from workers.schemas.items import ClassSpec, Item
@@ -14,9 +14,12 @@ from workers.uploads import FileImages
 
 
 def folder_classes(root: Path, images: FileImages) -> list[ClassSpec]:
-    return [
-        ClassSpec(name=name, examples=_items(paths, images)) for name, paths in class_folders(root).items()
-    ]
+    classes = class_folders(root)
+    if loose := loose_images(root):
+        warn(f"Images in no class folder are not used: {len(loose):,}, such as {printable(loose[0])}.")
+    if len(classes) == 1:
+        warn(f"{printable(root)} holds one class, {next(iter(classes))!r}, with all the images below it.")
+    return [ClassSpec(name=name, examples=_items(paths, images)) for name, paths in classes.items()]
 
 
 def query_items(queries: Sequence[Path], images: FileImages) -> list[Item]:

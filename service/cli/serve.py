@@ -1,5 +1,6 @@
 """`fewsight serve`."""
 
+import socket
 from typing import Annotated
 
 import typer
@@ -28,6 +29,10 @@ def serve(
         raise InvalidInput(
             f"Listening on {host!r} would let the whole network in. Set FEWSIGHT_API_KEYS, or use 127.0.0.1."
         )
+    try:  # uvicorn would start the models first, and report this among their log lines
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise InvalidInput(f"Cannot listen: {error.strerror}. Choose another --port or --host.") from error
     logs.configure()
     uvicorn.run(
         create_app(settings),

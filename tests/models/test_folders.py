@@ -22,9 +22,9 @@ def test_folders_as_people_keep_them(tmp_path):
     assert found == {"crème": ["c.heic"], "red fox": ["A.JPG", "b.Png"], "snail": []}
 
 
-def test_a_folder_name_that_is_not_utf8_is_still_text(tmp_path):
-    touch(tmp_path, os.fsdecode(b"caf\xe9/a.jpg"))
-    assert list(class_folders(tmp_path)) == ["caf\ufffd"]
+def test_a_folder_name_that_is_not_utf8_is_still_text_and_a_class_of_its_own(tmp_path):
+    touch(tmp_path, os.fsdecode(b"p\xe2te/a.jpg"), os.fsdecode(b"p\xe9te/a.jpg"))
+    assert list(class_folders(tmp_path)) == [r"p\xe2te", r"p\xe9te"]
 
 
 def test_images_without_class_folders_are_explained(tmp_path):

@@ -104,6 +104,15 @@ def test_form_mistakes_are_explained(api):
     assert "support[CLASS" in problem(
         api.post("/episodes", files={"fox": ("a.jpg", b"x")}), 422, "invalid_input"
     )
+    misspelt = {"support[fox]": "", "description[fix]": "a red fox"}
+    assert "'fix'" in problem(api.post("/episodes", data=misspelt, files=query), 422, "invalid_input")
+
+
+def test_a_class_name_in_another_encoding_is_refused(api):
+    request = api.build_request("POST", "/episodes", files={"support[p?te]": ("a.jpg", QUERIES[0])})
+    body = request.read().replace(b"p?te", "pâte".encode("cp1252"))
+    detail = problem(api.post("/episodes", content=body, headers=request.headers), 422, "invalid_input")
+    assert "UTF-8" in detail
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from models.errors import Conflict, FewsightError, InvalidInput, NotFound
 from service.cli.classifiers import app
 from tests.photos import QUERIES, QUERY_LABELS, SUPPORT, item, labels, problem
-from tests.servers import environment
+from tests.servers import Server, environment
 
 
 def run(home, *arguments):
@@ -41,18 +41,18 @@ def test_the_commands_save_export_import_predict_and_delete(photos):
     with pytest.raises(InvalidInput, match="cannot be written"):
         run(home, "export", "photos", archive / "inside.zip")
 
-    second = run(home, "import", archive).strip()
+    with pytest.raises(Conflict, match="already a classifier 'photos'"):
+        run(home, "import", archive)
+    second = run(home, "import", archive, "--name", "copy").strip()
     assert [line.split() for line in run(home, "list").splitlines()[1:]] == [
-        [classifier_id, "photos", "3", "3", "dinov2-small"] for classifier_id in (second, first)
+        [*which, "3", "3", "dinov2-small"] for which in ((second, "copy"), (first, "photos"))
     ]
-    with pytest.raises(Conflict, match="Give an id"):
-        run(home, "delete", "photos")
     run(home, "delete", first)
     with pytest.raises(NotFound, match="classifier list"):
         run(home, "predict", first, photos / "queries")
-    answer = json.loads(run(home, "predict", "photos", photos / "queries", "--format", "json"))
+    answer = json.loads(run(home, "predict", "copy", photos / "queries", "--format", "json"))
     assert [prediction["label"] for prediction in answer["predictions"]] == QUERY_LABELS
-    assert len(json.loads(run(home, "report", "photos"))["needs"]) == 3
+    assert len(json.loads(run(home, "report", "copy"))["needs"]) == 3
 
 
 def test_add_takes_only_what_is_new_and_remove_is_all_or_nothing(photos):
@@ -73,6 +73,15 @@ def test_add_takes_only_what_is_new_and_remove_is_all_or_nothing(photos):
         run(home, "remove", "photos", "--class", "person", "--class", "typo")
     run(home, "remove", "photos", "--class", "person", "--example", duplicate["example"]["id"])
     assert counts() == (3, 3)
+
+
+def test_a_name_that_two_classifiers_share_needs_an_id(tmp_path):
+    with Server(tmp_path, api_keys="") as server, server.client(None) as api:
+        for _ in range(2):
+            twin = {"name": "twin", "classes": [{"name": "a"}], "method": "none"}
+            api.post("/classifiers", json=twin).raise_for_status()
+    with pytest.raises(Conflict, match="Give an id"):
+        run(server.home, "delete", "twin")
 
 
 def test_an_unreadable_example_is_named_and_nothing_is_saved(photos):

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -36,6 +37,7 @@ def classify(folder, *options):
 
 def test_csv_is_safe_for_spreadsheets_and_a_bad_query_fails_alone(folder):
     (folder / "-in/empty.jpg").touch()
+    (folder / "support/stray.jpg").write_bytes(QUERIES[0])
     run = classify(folder, "--format", "csv")
     assert [(row["id"], row["label"], row["error"]) for row in csv.DictReader(io.StringIO(run.stdout))] == [
         ("'-in/a, b.jpg", "fleur d'été", ""),
@@ -45,6 +47,7 @@ def test_csv_is_safe_for_spreadsheets_and_a_bad_query_fails_alone(folder):
     ]
     assert run.returncode == 1
     assert "empty.jpg" in run.stderr
+    assert "stray.jpg" in run.stderr
 
 
 def test_a_second_run_answers_from_the_disk_cache(folder):
@@ -74,6 +77,19 @@ def test_a_bad_setting_is_named(tmp_path):
     run = fewsight("serve", home=tmp_path, cache_mb="lots")
     assert run.returncode == 2
     assert run.stderr.startswith("Error: FEWSIGHT_CACHE_MB")
+
+
+def test_a_port_in_use_is_a_plain_error(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        run = fewsight("serve", "--port", str(taken.getsockname()[1]), home=tmp_path)
+    assert run.returncode == 2
+    assert run.stderr.startswith("Error: Cannot listen: Address already in use")
+
+
+def test_a_mistyped_folder_of_weights_is_not_passed_over(folder):
+    run = fewsight("classify", "support", "c", home=folder / "home", cwd=folder, local_models=folder / "no")
+    assert run.returncode == 2
+    assert "FEWSIGHT_LOCAL_MODELS" in run.stderr
 
 
 def test_help_imports_nothing_heavy():

@@ -145,6 +145,7 @@ def test_names_alone_are_enough(api, names):
 def test_descriptions_give_codes_a_meaning(api):
     descriptions = {"K-17": "a flower", "K-18": "a woman in uniform", "K-19": "a pagoda"}
     form = {f"description[{name}]": text for name, text in descriptions.items()} | {"backbone": DEFAULT}
+    form |= {f"support[{name}]": "" for name in descriptions}
     files = [("query", ("q.jpg", data)) for data in QUERIES]
     assert labels(api.post("/episodes", data=form, files=files)) == list(descriptions)
 

@@ -114,6 +114,13 @@ def import_classifier(
     return edited(reader, classifier_id, warnings)
 
 
+def archived_name(file: IO[bytes]) -> str:
+    with _unpacking():
+        archive = zipfile.ZipFile(file)
+    with archive:
+        return _read_manifest(archive).name
+
+
 def _write(reader: Reader, classifier_id: str, file: IO[bytes]) -> None:
     snapshot = reader.snapshot(classifier_id)
     labels = {entry.id: index for index, entry in enumerate(snapshot.classes)}

@@ -138,7 +138,7 @@ def find_example(connection: Connection, classifier_id: str, example_id: str) ->
     row = connection.execute(query.where(tables.examples.c.classifier_id == classifier_id)).first()
     if row is None:
         raise NotFound(
-            f"The classifier has no example {example_id[:200]!r}. Its /examples lists them with their ids.",
+            f"The classifier has no example {example_id[:200]!r}. Its examples and its report give ids.",
             code="unknown_example",
         )
     return Example(*row)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from models.errors import InvalidInput
 from models.evaluation.splits import PARTS, SPLITS, class_split
@@ -100,7 +100,8 @@ def _read_split(path: Path, folders: list[str]) -> dict[str, dict[str, str]]:
             code="bad_split",
         ) from error
     except ValueError as error:
-        raise InvalidInput(f"{label} is malformed. {cure}, in UTF-8.", code="bad_split") from error
+        reason = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        raise InvalidInput(f"{label} is malformed ({reason}). {cure}, in UTF-8.", code="bad_split") from error
     if not {"train", "val"} <= set(listed) <= set(PARTS):
         raise InvalidInput(f"{label} must have train and val, and may have test. {cure}.", code="bad_split")
     _refuse_overlap({part: list(names) for part, names in listed.items()}, path)

@@ -1,5 +1,6 @@
 """Read a recipe from a shipped preset or a TOML file."""
 
+import re
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -49,5 +50,7 @@ def _parse_change(change: str) -> dict[str, Any]:
         return tomllib.loads(change)
     except tomllib.TOMLDecodeError:
         # A shell eats the quotes of network="resnet12", so a bare word is a string.
-        setting, _, word = change.partition("=")
-        return {setting.strip(): word.strip()}
+        setting, _, word = (part.strip() for part in change.partition("="))
+        if setting == "augmenters":
+            return {setting: re.findall(r"[\w-]+", word)}
+        return {setting: word}

@@ -18,6 +18,9 @@ def as_lists(path):
         ("a.csv", '\ufeffname,legs,size\r\n"red fox",1,-2.5\r\n,,\r\nsnail, 0, 4,\r\n'),
         ("a.csv", ",0,1\nred fox,1,-2.5\nsnail,0,4\n"),
         ("a.csv", "red fox;1;-2.5\nsnail;0;4\n"),
+        ("a.csv", "name;legs;size\r\nred fox;1,0;-2,5\r\nsnail;0;4\r\n"),
+        ("a.csv", 'red fox,"1,0","-2,5"\nsnail,0,4\n'),
+        ("a.tsv", "red fox\t1,000\t-2,500\nsnail\t0,000\t4,000\n"),
         ("a.tsv", "red fox\t1\t-2.5\nsnail\t0\t4\n"),
         ("a.txt", "red fox  1 -2.5\n\nsnail 0 4e0 \n"),
         ("a.json", '\ufeff{"red fox": [1, -2.5], "snail": [0, 4]}'),
@@ -26,6 +29,11 @@ def as_lists(path):
 def test_each_text_form_gives_the_same_class_vectors(tmp_path, name, text):
     (tmp_path / name).write_bytes(text.encode())
     assert as_lists(tmp_path / name) == EXPECTED
+
+
+def test_names_may_hold_a_delimiter_or_decomposed_accents(tmp_path):
+    (tmp_path / "a.csv").write_bytes('cre\u0300me,1,0\n"bee; wild",0,1\n'.encode())
+    assert as_lists(tmp_path / "a.csv") == {"crème": [1, 0], "bee; wild": [0, 1]}
 
 
 def test_class_vectors_come_from_an_npz(tmp_path):
@@ -37,7 +45,9 @@ def test_class_vectors_come_from_an_npz(tmp_path):
     ("name", "text", "message"),
     [
         ("a.csv", "fox,1,2\nsnail,1\n", "line 2 has 1 numbers, but the first row has 2"),
-        ("a.csv", "fox;1;2\nsnail;1,5;2\n", "line 2 has a value that is not a number"),
+        ("a.csv", "fox;1;2\nsnail;one;2\n", "line 2 has a value that is not a number"),
+        ("a.csv", "fox;1,500;2,000\nsnail;1;2\n", "'1,500' on line 1 may mark decimals or thousands"),
+        ("a.csv", "fox;1.234,5\nsnail;1\n", "'1.234,5' on line 1"),
         ("a.csv", "fox,1,2\nfox,2,1\n", "line 2 has an empty or repeated name"),
         ("a.csv", "fox,1,nan\n", "line 1 needs a list of finite numbers"),
         ("a.csv", "fox,0,0\n", "not all zero"),

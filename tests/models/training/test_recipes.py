@@ -88,3 +88,9 @@ def test_the_papers_rate_drops_to_0_006_half_way():
 def test_every_step_has_a_positive_rate_up_to_the_recipes(warmup, steps, where):
     rate = learning_rate(PretrainRecipe(warmup=warmup), math.floor(where * steps), steps)
     assert 0 < rate <= 0.1
+
+
+@pytest.mark.parametrize("text", ["insta-crop,cutmix", "[insta-crop, cutmix]", '["insta-crop", "cutmix"]'])
+def test_a_chain_of_augmenters_survives_the_shell(text):
+    recipe = read_recipe(MetaTrainRecipe, "conv4", [f"augmenters={text}"])
+    assert list(recipe.augmenters) == ["insta-crop", "cutmix"]
