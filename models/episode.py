@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
+from models.choices import Classifier, Method, Transduction
 from models.stda.base_set import BaseSet
 from models.stda.paper_settings import DEFAULT, PaperSettings
 from models.vectors import Flags, Floats, Integers
-
-Method = Literal["stda", "stda-paper", "dc", "none"]
-Classifier = Literal["kernel", "logistic", "svm", "knn", "prototype", "linear"]
-Transduction = Literal["mixture", "kmeans"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import get_args
 
-from models.episode import Classifier, Method, Options
+from models.choices import Classifier, Method
+from models.episode import Options
 from models.evaluation import baselines
 from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import Episodes

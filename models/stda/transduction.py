@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import gammaln, softmax
 
-from models.episode import Episode, Transduction
+from models.choices import Transduction
+from models.episode import Episode
 from models.heads import ridge
 from models.heads.kernel import KernelHead
 from models.stda.synthetic import anchored_prototypes, total_variance

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from models.choices import Classifier, Method
+
 Format = Annotated[
     Literal["table", "csv", "json"], typer.Option("--format", help="How to print the answers.")
 ]
@@ -19,8 +21,8 @@ def classify(
     output: Format = "table",
     backbone: Annotated[str | None, typer.Option(help="A name from GET /backbones.")] = None,
     base_set: Annotated[str | None, typer.Option(help="A name from GET /base-sets.")] = None,
-    method: Literal["stda", "stda-paper", "dc", "none"] = "stda",
-    classifier: Literal["kernel", "logistic", "svm", "knn", "prototype", "linear"] = "kernel",
+    method: Method = "stda",
+    classifier: Classifier = "kernel",
     transductive: Annotated[
         bool, typer.Option("--transductive", help="Let the queries inform each other.")
     ] = False,

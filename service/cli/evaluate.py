@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from models.choices import Classifier, Method, Transduction
 from models.errors import InvalidInput
 from models.evaluation.catalogue import Experiment
 from service.cli.base_set import BackboneName, Data, Split
@@ -31,12 +32,12 @@ def evaluate(
     backbone: BackboneName = None,
     base_set: Annotated[str | None, typer.Option(help="A name from `fewsight base-set list`.")] = None,
     names: Annotated[str | None, typer.Option(help="A file of your own vectors for these classes.")] = None,
-    method: Literal["stda", "stda-paper", "dc", "none"] = "stda",
-    classifier: Literal["kernel", "logistic", "svm", "knn", "prototype", "linear"] = "kernel",
+    method: Method = "stda",
+    classifier: Classifier = "kernel",
     transductive: Annotated[
         bool, typer.Option("--transductive", help="Let queries inform each other.")
     ] = False,
-    transduction: Literal["mixture", "kmeans"] = "mixture",
+    transduction: Transduction = "mixture",
     count: Annotated[int, typer.Option(help="Synthetic features a class.")] = 30,
     paper: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of stda-paper, or `literal`.")

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from models import pipeline
-from models.episode import Classifier, Episode, Options
+from models.choices import Classifier
+from models.episode import Episode, Options
 from models.errors import InvalidInput
 from models.vectors import unit
 from tests.models.episodes import hits, made_up_episode

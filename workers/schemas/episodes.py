@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
-from models.episode import Method
+from models.choices import Method
 from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, RequestModel
 from workers.schemas.solving import Solving

@@ -2,7 +2,8 @@
 
 from pydantic import Field
 
-from models.episode import Classifier, Method, Options, Transduction
+from models.choices import Classifier, Method, Transduction
+from models.episode import Options
 from models.stda.paper_settings import DEFAULT, PaperSettings
 from workers.schemas.items import Name, RequestModel
 
