@@ -25,7 +25,7 @@ def kept_size(backbone_size: int) -> int:
 def reduce(data: bytes, backbone_size: int) -> bytes:
     file = io.BytesIO()
     picture = Image.fromarray(decode(data, kept_size(backbone_size), enlarge=False))
-    picture.save(file, "WEBP", lossless=True, method=1, quality=25)
+    picture.save(file, "WEBP", lossless=True, method=0, quality=0)  # a quarter of the time, a tenth larger
     return file.getvalue()
 
 
