@@ -34,7 +34,7 @@ T = TypeVar("T")
 Progress = Callable[[int, int], None]  # done, total; it may raise to stop the work
 
 _CACHE_WRITE_BATCH = 64
-_LARGEST_BATCH = 64
+_GPU_BATCH = 64
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,9 @@ class Engine:
         self.compute = choose_compute(settings.device, settings.precision)
         self._cores = Cores() if self.compute.device.type == "cpu" else None
         self.batcher = (
-            Batcher(min(INPUTS_A_CORE * self._cores.count, _LARGEST_BATCH), self._cores.run)
+            Batcher(INPUTS_A_CORE * self._cores.count, self._cores.run)
             if self._cores
-            else Batcher(_LARGEST_BATCH)
+            else Batcher(_GPU_BATCH)
         )
         self._decoders = ThreadPoolExecutor(torch.get_num_threads(), thread_name_prefix="decode")
         self._models: dict[Hashable, Any] = {}
