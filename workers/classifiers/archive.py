@@ -93,9 +93,7 @@ def import_classifier(
 
     The same archive and name under the same `request_key` are saved only once.
     """
-    with _unpacking():
-        archive = zipfile.ZipFile(file)
-    with archive:
+    with _open(file) as archive:
         manifest = _read_manifest(archive)
         setup = Setup(**manifest.model_dump(include=set(Setup.__dataclass_fields__)))
         warnings = _missing_here(settings, reader.owner, setup)
@@ -115,10 +113,13 @@ def import_classifier(
 
 
 def archived_name(file: IO[bytes]) -> str:
-    with _unpacking():
-        archive = zipfile.ZipFile(file)
-    with archive:
+    with _open(file) as archive:
         return _read_manifest(archive).name
+
+
+def _open(file: IO[bytes]) -> zipfile.ZipFile:
+    with _unpacking():
+        return zipfile.ZipFile(file)
 
 
 def _write(reader: Reader, classifier_id: str, file: IO[bytes]) -> None:
