@@ -21,22 +21,22 @@ import numpy as np
 import typer
 from PIL import Image
 
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import read_features
 from models.episode import Episode
 from models.evaluation.intervals import interval
-from models.feature_files import read_features
 from models.heads import kernel, local, updating
-from models.stda.base_set import BaseSet
 from models.vectors import Floats, unit
-from workers.classifiers import editing
-from workers.classifiers.records import Class, Content, Example, new_ids
-from workers.engine import Engine
-from workers.schemas.classifiers import AddJob, NewExamples, PredictJob
+from workers.catalog.spaces import resolve_space
+from workers.classifiers.schemas import AddJob, NewExamples, PredictJob
+from workers.classifiers.storage import editing
+from workers.classifiers.storage.records import Class, Content, Example, new_ids
+from workers.classifiers.tasks import add, fitted, predict
+from workers.classifiers.tasks.intake import check_names, reader_for, setup_of
+from workers.engine.engine import Engine
 from workers.schemas.episodes import Asking
 from workers.schemas.items import Item
 from workers.settings import Settings
-from workers.spaces import resolve_space
-from workers.tasks.classifiers import add, fitted, predict
-from workers.tasks.classifiers.intake import check_names, reader_for, setup_of
 from workers.tasks.context import Context
 from workers.uploads import digest_of
 
@@ -74,7 +74,7 @@ class Saved:
         file = io.BytesIO()
         Image.fromarray(self.rng.integers(0, 256, (224, 224, 3), np.uint8)).save(file, "BMP")
         engine, data = self.context.engine, file.getvalue()
-        return engine.embed(engine.backbone(), [digest_of(data)], lambda _: data).features[0]
+        return engine.embed(self.space.backbone, [digest_of(data)], lambda _: data).features[0]
 
     def predict(self, queries: list[Floats]) -> np.ndarray:
         asking = Asking(queries=[Item(features=row.tolist()) for row in queries])

@@ -21,11 +21,12 @@ import numpy as np
 from fewsight_client import Client
 from PIL import Image
 
-from models.backbones.records import DEFAULT_BACKBONE
+from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE
 from tests.photos import SUPPORT
 from tests.servers import Server
-from workers.engine import Engine
+from workers.engine.engine import Engine
 from workers.settings import Settings
+from workers.uploads import FileImages
 
 PHOTO_SIZE = (640, 480)
 WARM_UP_PHOTOS = 16
@@ -57,7 +58,9 @@ def timed(server: Server, work: Callable[[], object]) -> tuple[float, float]:
 
 def one_round(engine: Engine, server: Server, key: str, paths: list[Path]) -> dict[str, float]:
     def embed() -> None:
-        assert not engine.embed_files(engine.backbone(), paths, owner=key).errors
+        files = FileImages()
+        digests = list(map(files.add, paths))
+        assert not engine.embed(BUILT_IN[DEFAULT_BACKBONE], digests, files.read, owner=key).errors
 
     def classify() -> None:
         assert None not in client.classify(SUPPORT, paths).labels

@@ -17,7 +17,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 
 from models import pipeline
-from models.confidence.judge import Judge, calibrate, recalibrate
+from models.confidence.calibration import Judge, calibrate, recalibrate
 from models.confidence.priors import DEFAULT, Priors
 from models.confidence.report import report
 from models.episode import Episode, Options
@@ -27,10 +27,10 @@ from models.evaluation.scoring import Dataset
 from models.heads import kernel
 from models.vectors import Floats, Integers, unit
 from service.cli.console import local_context
+from workers.catalog.spaces import name_vectors, resolve_space
 from workers.schemas.base_set import DataRequest
 from workers.schemas.items import ClassSpec
 from workers.settings import SHARED
-from workers.spaces import name_vectors, resolve_space
 from workers.tasks.labelled_data import DataReader
 
 QUERIES, UNSEEN_CLASSES, BINS = 10, 5, 15

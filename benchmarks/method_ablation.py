@@ -12,12 +12,15 @@ from unittest import mock
 import numpy as np
 from stda_fit import load
 
+from models.anchors import directions as anchors
+from models.anchors import name_weight
+from models.base_sets import base_set
 from models.episode import Options
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.intervals import interval
 from models.evaluation.scoring import Dataset, by_pipeline, score
 from models.heads import balance, kernel
-from models.stda import anchors, base_set, name_weight, transduction
+from models.synthetic import transduction
 
 ONE_SHOT = Protocol(n_way=16)
 

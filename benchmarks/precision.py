@@ -12,16 +12,16 @@ from pathlib import Path
 
 import numpy as np
 
+from models.data.feature_files import LabelledFeatures
+from models.data.folders import class_folders
 from models.episode import Options
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.intervals import interval
 from models.evaluation.scoring import Dataset, by_pipeline, score
-from models.feature_files import LabelledFeatures
-from models.folders import class_folders
 from models.semantics.names import phrase
-from workers.engine import Engine
+from workers.catalog.spaces import resolve_space
+from workers.engine.engine import Engine
 from workers.settings import SHARED, Settings
-from workers.spaces import resolve_space
 
 
 def read(folder: Path, precision: str) -> Dataset:

@@ -12,15 +12,15 @@ from contextlib import closing
 from pathlib import Path
 
 from models import pipeline
+from models.data.feature_files import read_features
 from models.episode import Options
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.scoring import Dataset
-from models.feature_files import read_features
-from models.stda.paper_settings import LITERAL
-from workers.engine import Engine
+from models.options import LITERAL
+from workers.catalog.spaces import name_vectors, resolve_space
+from workers.engine.engine import Engine
 from workers.schemas.items import ClassSpec
 from workers.settings import SHARED, load_settings
-from workers.spaces import name_vectors, resolve_space
 
 CONTENDERS = {
     "closed form": Options(),

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from models.base_sets.base_set import BaseSet
 from models.choices import Classifier, Method, Transduction
-from models.stda.base_set import BaseSet
-from models.stda.paper_settings import DEFAULT, PaperSettings
+from models.options import DEFAULT, PaperSettings
 from models.vectors import Flags, Floats, Integers
 
 

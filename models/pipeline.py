@@ -15,10 +15,11 @@ import numpy as np
 from models.episode import Episode, Generator, Options
 from models.errors import InvalidInput
 from models.heads import kernel, ridge, updating
-from models.stda import synthetic, transduction
+from models.synthetic import stda as synthetic
+from models.synthetic import transduction
 from models.vectors import Flags, Floats, Integers, class_means
 
-GENERATOR_MODULES = {"stda-paper": "models.stda.paper", "dc": "models.stda.dc"}
+GENERATOR_MODULES = {"stda-paper": "models.research.paper", "dc": "models.research.dc"}
 # Synthetic rows that a head is trained on. With many classes, each gets fewer than `Options.count`.
 MOST_SYNTHETIC = 3000
 

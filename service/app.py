@@ -15,8 +15,8 @@ from service.problems import add_problem_handlers
 from service.routes import (
     backbones,
     base_sets,
+    classes_and_examples,
     classifiers,
-    classifiers_parts,
     episodes,
     health,
     jobs,
@@ -24,11 +24,11 @@ from service.routes import (
     page,
 )
 from service.spec import describe
-from workers.jobs.desk import Desk
-from workers.jobs.runner import open_runner
+from workers.jobs.queue import Desk
+from workers.jobs.runners.runner import open_runner
 from workers.settings import Settings
 
-ROUTERS = (episodes, classifiers, classifiers_parts, jobs, backbones, base_sets, health, metrics, page)
+ROUTERS = (episodes, classifiers, classes_and_examples, jobs, backbones, base_sets, health, metrics, page)
 
 
 def create_app(settings: Settings) -> FastAPI:

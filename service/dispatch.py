@@ -12,10 +12,10 @@ from pydantic import BaseModel
 from models.errors import Cancelled
 from service import job_views
 from service.bodies import read_body
-from workers.jobs.desk import Desk, overloaded
+from workers.jobs.kinds import KINDS
+from workers.jobs.queue import Desk, overloaded
 from workers.jobs.records import Job
-from workers.kinds import KINDS
-from workers.results import JSON, NPZ
+from workers.schemas.results import JSON, NPZ
 from workers.uploads import Upload
 
 Reader = Callable[[Upload], Awaitable[BaseModel]]

@@ -12,8 +12,8 @@ from typing import IO, Any
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
+from models.data.folders import printable
 from models.errors import InvalidInput
-from models.folders import printable
 from service.problems import MalformedBody
 from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.uploads import Upload

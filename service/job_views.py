@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from service.problems import Problem, problem_of
 from workers.jobs import records
-from workers.results import JSON
+from workers.schemas.results import JSON
 
 
 class Job(BaseModel):

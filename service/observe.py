@@ -9,8 +9,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from workers import logs
+from workers.jobs.metrics import SECONDS
 from workers.jobs.records import new_token
-from workers.metrics import SECONDS
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel
 
 from service.problems import PROBLEM_JSON, Problem
-from workers.results import NPZ
+from workers.schemas.results import NPZ
 
 _REF = "#/components/schemas/{model}"
 _FILE = {"type": "string", "format": "binary"}

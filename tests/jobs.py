@@ -47,5 +47,5 @@ def offline_processes(server):
 
 def runs_offline_job(process):
     with suppress(psutil.Error):
-        return "workers.jobs.isolated" in process.cmdline()
+        return "workers.jobs.executors.child_process" in process.cmdline()
     return False

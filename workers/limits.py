@@ -1,4 +1,4 @@
-"""The most that one request may hold. Limits on a single image are in `models.images`."""
+"""The most that one request may hold. Limits on a single image are in `models.data.images`."""
 
 from models.errors import LimitExceeded
 

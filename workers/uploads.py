@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pybase64
 
+from models.data.folders import printable, read_image
+from models.data.images import count_pixels
 from models.errors import FewsightError, InvalidInput, UnreadableImage
-from models.folders import printable, read_image
-from models.images import count_pixels
 from workers.limits import MAX_ITEMS, MAX_TOTAL_PIXELS, check_limit
 
 IN_MEMORY_BYTES = 2 * 2**20

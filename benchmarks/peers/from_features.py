@@ -18,16 +18,16 @@ import numpy as np
 import torch
 
 from benchmarks.peers.environments import peer_program
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import read_features
 from models.episode import Options
 from models.evaluation.baselines import class_mean
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.intervals import interval
 from models.evaluation.scoring import Dataset, by_pipeline, score
-from models.feature_files import read_features
 from models.semantics.names import phrase
-from models.stda.base_set import BaseSet
 from models.vectors import unit
-from workers.engine import Engine
+from workers.engine.engine import Engine
 from workers.settings import Settings
 
 

@@ -13,7 +13,8 @@ import torch
 from benchmarks.peers.assembled import Service
 from benchmarks.peers.cases import classes, images
 from models.backbones.encoder import Encoder, TowerEncoder
-from workers.engine import Engine
+from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE
+from workers.engine.engine import Engine
 from workers.schemas.episodes import EpisodeRequest
 from workers.settings import Settings
 from workers.tasks import episodes
@@ -27,7 +28,9 @@ def embed(engine, items):
     with closing(Upload()) as upload:
         digests = [upload.add(base64.b64decode(item["image"])) for item in items]
         began = time.perf_counter()
-        return engine.embed(engine.backbone(), digests, upload.read).features, time.perf_counter() - began
+        return engine.embed(
+            BUILT_IN[DEFAULT_BACKBONE], digests, upload.read
+        ).features, time.perf_counter() - began
 
 
 def our_episode(engine, body):
@@ -47,7 +50,7 @@ def episode_seconds(solvers, rounds):
 
 
 def bare_rate(engine, batches):
-    backbone, compute, size = engine.backbone(), engine.compute, engine.batcher.batch_size
+    backbone, compute, size = BUILT_IN[DEFAULT_BACKBONE], engine.compute, engine.batcher.batch_size
     encoder = Encoder(backbone, [TowerEncoder(tower, compute) for tower in backbone.parts], compute)
     pixels = torch.zeros(size, backbone.size, backbone.size, 3, dtype=torch.uint8, device=compute.device)
     with torch.inference_mode():

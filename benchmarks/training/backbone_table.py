@@ -13,13 +13,13 @@ import numpy as np
 import torch
 
 from benchmarks.training.runs import EPISODES, Bench, lasting, parser, print_header, print_row
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import LabelledFeatures
 from models.episode import Options
 from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
 from models.evaluation.intervals import interval
 from models.evaluation.scoring import Dataset
-from models.feature_files import LabelledFeatures
-from models.stda.base_set import BaseSet
 from models.training.data.feed import Feed
 from models.training.loop import Trainer
 from models.training.objectives.base import embed_all
@@ -27,8 +27,8 @@ from models.training.recipes.reading import read_recipe
 from models.training.recipes.schema import PretrainRecipe
 from models.training.validation import held_out_episodes, validate
 from models.vectors import Floats, unit
-from workers.engine import Engine
-from workers.name_encoders import GLOVE, SIGLIP2, configured_glove, encode_names
+from workers.catalog.name_encoders import GLOVE, SIGLIP2, configured_glove, encode_names
+from workers.engine.engine import Engine
 from workers.schemas.items import ClassSpec
 from workers.settings import SHARED, load_settings
 from workers.tasks.training import base_set_of

@@ -16,9 +16,9 @@ import httpx
 import numpy as np
 
 from benchmarks.training.runs import print_header, print_row
+from models.data.folders import class_folders
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.intervals import interval
-from models.folders import class_folders
 from tests.servers import Server
 
 RECIPES = {

@@ -9,9 +9,9 @@ linear in a query's features, so averaging the features of the views is the pape
 import torch
 
 from benchmarks.training.runs import EPISODES, Bench, meta_recipe, parser, print_header, print_row
+from models.backbones.networks.trunk import to_images
 from models.evaluation.intervals import interval
 from models.training.loop import Trainer
-from models.training.networks.trunk import to_images
 from models.training.objectives.protonet import ProtoNet
 from models.training.validation import held_out_episodes, nearest_mean
 from models.training.views import Views

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.images import Pixels
+from models.data.images import Pixels
 
 _PADDING = 8  # larger batches are padded to a multiple of this, smaller ones to a power of two
 

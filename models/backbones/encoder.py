@@ -11,10 +11,11 @@ from torch.nn import functional
 
 from models.backbones.cuda_graphs import Graphed
 from models.backbones.devices import Compute
+from models.backbones.networks.loading import trained_module
 from models.backbones.records import Backbone, Tower
 from models.backbones.vit import Dinov2Tower, SiglipImageTower
 from models.backbones.weights import tower_weights
-from models.images import Pixels
+from models.data.images import Pixels
 
 Network = Callable[[Tensor], Tensor]  # normalised fp32 (batch, size, size, 3) to (batch, dim)
 
@@ -73,8 +74,6 @@ def _load(tower: Tower, compute: Compute, local_models: Path | None) -> Network:
 
         return ModuleTower(timm_module(tower, local_models), compute)
     if tower.architecture == "trained":
-        from models.training.serving import trained_module
-
         return ModuleTower(trained_module(tower), compute)
     network = SiglipImageTower if tower.architecture == "siglip" else Dinov2Tower
     return network(tower, tower_weights(tower, local_models), compute)

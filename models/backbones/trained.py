@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from models.backbones.records import Backbone, Tower
 from models.errors import Unavailable
-from models.training.recipes.schema import Network
+
+NetworkName = Literal["conv4", "resnet12", "wrn-28-10"]
 
 RECORD_FILE = "backbone.json"
 BASE_SET_FILE = "base_set.safetensors"
@@ -19,7 +20,7 @@ class Record(BaseModel):
 
     version: Literal[1] = 1
     name: str
-    network: Network
+    network: NetworkName
     image_size: int
     dim: int
     sha256: str

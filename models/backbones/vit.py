@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from models.backbones.checkpoint import DEPTH, DINOV2_BLOCKS, SIGLIP_BLOCKS, BlockNames, Checkpoint
 from models.backbones.devices import Compute
-from models.backbones.int8.block import Int8Block, load_ranges
+from models.backbones.int8_block import Int8Block, load_ranges
 from models.backbones.layers import HEAD_DIM, Block, Layer, LayerNorm, Linear, Mlp
 from models.backbones.records import Tower
 

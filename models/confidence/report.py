@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
+from models.confidence.calibration import Judge
 from models.confidence.duplicates import Duplicate, find_duplicates
-from models.confidence.judge import Judge
 from models.vectors import Floats, Integers
 
 BLOCK_ROWS = 500

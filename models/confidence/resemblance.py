@@ -12,10 +12,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from models.base_sets.base_set import BaseSet
 from models.confidence.held_out import HeldOut
 from models.confidence.priors import Priors
 from models.episode import Episode
-from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, Integers, unit
 
 # Centring on the base set in full would hide that an image is of another kind altogether.

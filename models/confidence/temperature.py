@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from models.anchors.directions import example_clarity
+from models.base_sets.base_set import BaseSet
 from models.confidence.held_out import HeldOut, spread
 from models.confidence.priors import Priors, student_log_prior
 from models.heads.kernel import KernelHead
-from models.stda.anchors import example_clarity
-from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats, Integers
 
 # The variance of the scores of wrong classes: what names leave, and what one example adds.

@@ -8,11 +8,11 @@ from functools import cached_property, partial
 import numpy as np
 
 from models import pipeline
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import LabelledFeatures
 from models.episode import Episode, Options
 from models.evaluation.episodes import Episodes
-from models.feature_files import LabelledFeatures
 from models.heads import ridge
-from models.stda.base_set import BaseSet
 from models.vectors import Flags, Floats
 
 # Small enough to stay in the processor's cache, and for a slow method to report progress.

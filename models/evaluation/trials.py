@@ -10,8 +10,8 @@ from models.evaluation import baselines
 from models.evaluation.catalogue import Experiment
 from models.evaluation.episodes import Episodes
 from models.evaluation.scoring import Dataset, Solver, by_pipeline
-from models.stda import paper
-from models.stda.paper_settings import LITERAL
+from models.options import LITERAL
+from models.research import paper
 
 COUNTS = (1, 5, 10, 20, 30, 40, 50)
 LAMBDAS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)

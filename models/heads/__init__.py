@@ -1,1 +1,1 @@
-"""Classifiers that take features, one a file."""
+"""The kernel head, and its solvers."""

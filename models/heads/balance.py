@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.anchors.directions import BETWEEN_SHARE
 from models.episode import Episode
 from models.heads.ridge import SHARPNESS
-from models.stda.anchors import BETWEEN_SHARE
 from models.vectors import Floats, class_means
 
 # The ridge, as a share of the support's variance under the kernel, for classes as loose as usual.

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from models.anchors.directions import Anchors, example_clarity, find_anchors
+from models.anchors.name_weight import NameEvidence, weigh_names
 from models.episode import Episode
 from models.heads import ridge, updating
 from models.heads.balance import weigh_examples
-from models.stda.anchors import Anchors, example_clarity, find_anchors
-from models.stda.name_weight import NameEvidence, weigh_names
 from models.vectors import Flags, Floats, Integers, class_means, one_hot
 
 # Nearest-mean scoring charges a prototype half its squared length. These are its two terms that involve the

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from models.stda.base_set import BaseSet
+from models.base_sets.base_set import BaseSet
 from models.vectors import Floats, Integers, one_hot
 
 SHARPNESS = 1.0

@@ -10,8 +10,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from models.base_sets.base_set import BaseSet
 from models.heads import local, ridge
-from models.stda.base_set import BaseSet
 from models.vectors import Floats, Integers, one_hot
 
 # Up to the first many rows a plain solve is as quick as an update. Above the second, `local` takes over.

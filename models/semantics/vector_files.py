@@ -10,8 +10,8 @@ from unicodedata import normalize
 
 import numpy as np
 
+from models.data.feature_files import read_arrays
 from models.errors import InvalidInput
-from models.feature_files import read_arrays
 from models.vectors import Floats
 
 # Where a row is, its class name, and its numbers as the file gave them.

@@ -10,12 +10,12 @@ from numpy.random import SeedSequence
 from torch import Tensor
 
 from models.backbones.devices import Compute
+from models.backbones.networks.trunk import channels_last, initialise, to_images
 from models.errors import InvalidInput
 from models.evaluation.intervals import interval
 from models.training.checkpoints import Epoch, RunState
 from models.training.data.feed import Feed
 from models.training.data.images import ImageSet
-from models.training.networks.trunk import channels_last, initialise, to_images
 from models.training.objectives.base import Objective
 from models.training.objectives.pretrain import Pretraining
 from models.training.objectives.protonet import ProtoNet

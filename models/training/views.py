@@ -4,14 +4,19 @@ Every image meets the same random numbers, so its views depend on nothing but it
 """
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 
-from models.images import Pixels
+from models.backbones.networks.loading import read_weights
+from models.backbones.networks.trunk import to_images, to_pixels
+from models.backbones.records import Tower
+from models.backbones.trained import TrainedBackbone
+from models.data.images import Pixels
+from models.errors import InvalidInput
 from models.training.augmenters import policy, transforms
 from models.training.augmenters.insta_crop import InstaCrop
-from models.training.networks.trunk import to_images, to_pixels
 
 MIN_AREA = 0.8
 """Of a random view, as in Tang and Agrawal's comparison."""
@@ -40,3 +45,17 @@ class Views:
                 boxes = self.crops.boxes.cpu()[choices]
             views.append(to_pixels(transforms.crop(images, boxes)).numpy())
         return np.stack(views)
+
+
+def load_crops(tower: Tower, device: torch.device) -> InstaCrop:
+    """Return the crop policy that was trained with a tower."""
+    trained = TrainedBackbone.read(Path(tower.source)) if tower.architecture == "trained" else None
+    if trained is None or not trained.record.learned_crops:
+        raise InvalidInput(
+            f"The backbone {tower.name!r} has no learned crops. Ask for random views, or meta-train a "
+            "backbone with the insta-crop augmenter.",
+            code="no_learned_crops",
+        )
+    crops = InstaCrop(tower.size, drop_border=trained.record.drop_border)
+    crops.load_state_dict(read_weights(trained, "crops"))
+    return crops.eval().to(device)

@@ -52,7 +52,7 @@ def build(
 def list_base_sets() -> None:
     """Show the base sets that every API key can use."""
     from service.cli.console import print_table, warn
-    from workers import base_sets
+    from workers.catalog import base_sets
     from workers.settings import SHARED, load_settings
 
     listing = base_sets.list_base_sets(load_settings(), SHARED)

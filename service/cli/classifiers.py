@@ -9,9 +9,9 @@ from models.errors import Conflict, InvalidInput, NotFound
 from service.cli.classify import Format, Queries
 
 if TYPE_CHECKING:
-    from workers.classifiers.reading import Reader
-    from workers.classifiers.records import Classifier
-    from workers.schemas.classifiers import EditedClassifier
+    from workers.classifiers.schemas import EditedClassifier
+    from workers.classifiers.storage.reading import Reader
+    from workers.classifiers.storage.records import Classifier
 
 app = typer.Typer(
     help="Save classifiers and predict with them. Every API key can use these.", no_args_is_help=True
@@ -37,7 +37,7 @@ def save(
     """Save a folder of class folders as a classifier, and print its id."""
     from service.cli.console import local_context
     from service.cli.predictions import folder_classes
-    from workers.schemas.classifiers import NewClassifier
+    from workers.classifiers.schemas import NewClassifier
     from workers.uploads import FileImages
 
     _check_free(name)
@@ -47,7 +47,7 @@ def save(
     request = NewClassifier(name=name, classes=bare, backbone=backbone, base_set=base_set, method=method)
     request.classes = classes  # after validation: a request's limit on examples does not apply to local files
     with local_context(images) as context:
-        from workers.tasks.classifiers import create
+        from workers.classifiers.tasks import create
 
         _print_saved(create.run(context, request))
 
@@ -57,8 +57,8 @@ def add(classifier: Which, support_dir: SupportDir) -> None:
     """Add the classes and images of a folder of class folders. Images that their class has are skipped."""
     from service.cli.console import local_context
     from service.cli.predictions import folder_classes
-    from workers.classifiers.records import name_key
-    from workers.schemas.classifiers import AddJob, NewClasses
+    from workers.classifiers.schemas import AddJob, NewClasses
+    from workers.classifiers.storage.records import name_key
     from workers.uploads import FileImages
 
     saved, images = _reader().snapshot(_find(classifier)), FileImages()
@@ -69,7 +69,7 @@ def add(classifier: Which, support_dir: SupportDir) -> None:
         spec.examples = [item for item in spec.examples if (name_key(spec.name), item.sha256) not in held]
     job = AddJob(classifier_id=saved.classifier.id, body=NewClasses(classes=classes), merge=True)
     with local_context(images) as context:
-        from workers.tasks.classifiers.add import run
+        from workers.classifiers.tasks.add import run
 
         _print_saved(run(context, job))
 
@@ -82,7 +82,7 @@ def remove(
 ) -> None:
     """Remove classes or examples, with their images. Each option can be repeated."""
     from workers.classifiers.describing import edited
-    from workers.classifiers.editing import editing
+    from workers.classifiers.storage.editing import editing
 
     if not classes and not examples:
         raise InvalidInput("Name what to remove with --class or --example. `delete` removes a classifier.")
@@ -100,7 +100,7 @@ def list_saved(as_json: AsJson = False) -> None:
     """List the classifiers that the command line saved, newest first."""
     from service.cli.console import print_table
     from workers.classifiers.describing import summary
-    from workers.schemas.classifiers import ClassifierPage
+    from workers.classifiers.schemas import ClassifierPage
     from workers.settings import SHARED
 
     found = [summary(classifier, SHARED) for classifier in _all()]
@@ -121,7 +121,7 @@ def predict(classifier: Which, queries: Queries, output: Format = "table") -> No
     """Label images. Exits with 1 if one was unreadable."""
     from service.cli.console import local_context
     from service.cli.predictions import print_predictions, query_items
-    from workers.schemas.classifiers import PredictJob
+    from workers.classifiers.schemas import PredictJob
     from workers.schemas.episodes import Asking
     from workers.uploads import FileImages
 
@@ -132,7 +132,7 @@ def predict(classifier: Which, queries: Queries, output: Format = "table") -> No
     )
     job.body.queries = items  # after validation, as in `save`
     with local_context(images) as context:
-        from workers.tasks.classifiers.predict import run
+        from workers.classifiers.tasks.predict import run
 
         answer = run(context, job)
     print_predictions(answer, output)
@@ -142,11 +142,11 @@ def predict(classifier: Which, queries: Queries, output: Format = "table") -> No
 def report(classifier: Which) -> None:
     """Print leave-one-out accuracy, confusions, and suspect and duplicate examples, as JSON."""
     from service.cli.console import local_context
-    from workers.schemas.classifiers import ClassifierJob
+    from workers.classifiers.schemas import ClassifierJob
 
     job = ClassifierJob(classifier_id=_find(classifier))
     with local_context() as context:
-        from workers.tasks.classifiers.report import run
+        from workers.classifiers.tasks.report import run
 
         answer = run(context, job)
     print(answer.model_dump_json(indent=2))
@@ -165,7 +165,7 @@ def change(
 ) -> None:
     """Rename a classifier, or embed its images again for another backbone."""
     from service.cli.console import local_context
-    from workers.schemas.classifiers import ChangeJob, ClassifierChange
+    from workers.classifiers.schemas import ChangeJob, ClassifierChange
 
     classifier_id = _find(classifier)
     if name is not None:
@@ -174,7 +174,7 @@ def change(
     body = ClassifierChange.model_validate({key: value for key, value in given.items() if value is not None})
     body.drop_examples_without_images = drop_examples_without_images
     with local_context() as context:
-        from workers.tasks.classifiers.change import run
+        from workers.classifiers.tasks.change import run
 
         _print_saved(run(context, ChangeJob(classifier_id=classifier_id, body=body)))
 
@@ -186,8 +186,8 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
 ) -> None:
     """Write a classifier, with its features and images, to one archive."""
+    from models.data.folders import printable
     from models.files import atomic_write
-    from models.folders import printable
     from workers.classifiers.archive import export_classifier
 
     classifier_id = _find(classifier)
@@ -220,15 +220,15 @@ def import_archive(
 @app.command()
 def delete(classifier: Which) -> None:
     """Delete a classifier with all its features and images."""
-    from workers.classifiers import editing
+    from workers.classifiers.storage import editing
 
     reader = _reader()
     editing.remove(reader.database, reader.owner, _find(classifier))
 
 
 def _reader() -> "Reader":
-    from workers.classifiers.database import open_database
-    from workers.classifiers.reading import Reader
+    from workers.classifiers.storage.database import open_database
+    from workers.classifiers.storage.reading import Reader
     from workers.settings import SHARED, load_settings
 
     return Reader(open_database(load_settings()), SHARED)

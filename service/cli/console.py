@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @contextmanager
 def local_context(images: FileImages | None = None) -> Iterator["Context"]:
     """A task's context, with features cached on disk and a bar on a terminal's stderr for each stage."""
-    from workers.engine import Engine
+    from workers.engine.engine import Engine
     from workers.tasks.context import Context, Update
 
     console = Console(stderr=True)

@@ -80,7 +80,7 @@ def _shots(text: str) -> int | list[int]:
 
 
 def _paper(pairs: list[str]) -> dict[str, object]:
-    from models.stda.paper_settings import LITERAL
+    from models.options import LITERAL
 
     settings = LITERAL.model_dump() if "literal" in pairs else {}
     return settings | dict(pair.partition("=")[::2] for pair in pairs if pair != "literal")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import typer
 
+from models.data.folders import class_folders, image_files, loose_images, printable
 from models.errors import InvalidInput
-from models.folders import class_folders, image_files, loose_images, printable
 from service.cli.console import print_csv, print_table, warn
 from workers.schemas.episodes import EpisodeResponse
 from workers.schemas.items import ClassSpec, Item

@@ -28,7 +28,7 @@ def worker(
     if check:
         _check(settings.redis_url, queue)
         return
-    from workers.jobs.celery_worker import run_worker
+    from workers.jobs.runners.celery_worker import run_worker
 
     logs.configure()
     raise typer.Exit(run_worker(settings.redis_url, settings, queue))
@@ -37,8 +37,8 @@ def worker(
 def _check(url: str, queue: str) -> None:
     import socket
 
-    from workers.jobs.distributed import Presence
-    from workers.jobs.redis_store import RedisStore
+    from workers.jobs.runners.distributed import Presence
+    from workers.jobs.stores.redis_store import RedisStore
 
     workers = Presence(RedisStore(url)).workers()
     here = [

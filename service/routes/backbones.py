@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from service.access import AppSettings, Owner
-from workers import backbones
+from workers.catalog import backbones
 from workers.schemas.backbones import BackboneList
 
 router = APIRouter(tags=["Models"])

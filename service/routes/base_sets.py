@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from service.access import AppSettings, Owner
-from workers import base_sets
+from workers.catalog import base_sets
 from workers.schemas.base_set import BaseSetList
 
 router = APIRouter(tags=["Models"])

@@ -15,20 +15,21 @@ from service.access import AppSettings, Owner
 from service.bodies import read_body, receive_into
 from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
 from service.spec import BLUE_PNG, RED_PNG, request_body
-from workers.classifiers import archive, describing, editing
-from workers.classifiers.database import open_database
-from workers.classifiers.reading import Reader
-from workers.schemas.classifier_report import ClassifierReport
-from workers.schemas.classifiers import (
+from workers.classifiers import archive, describing
+from workers.classifiers.schemas import (
     ChangeJob,
     ClassifierChange,
     ClassifierJob,
     ClassifierPage,
+    ClassifierReport,
     EditedClassifier,
     NewClassifier,
     PredictJob,
     SavedClassifier,
 )
+from workers.classifiers.storage import editing
+from workers.classifiers.storage.database import open_database
+from workers.classifiers.storage.reading import Reader
 from workers.schemas.episodes import Asking, EpisodeResponse
 from workers.schemas.items import Name
 from workers.uploads import Upload

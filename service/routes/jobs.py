@@ -12,12 +12,12 @@ from service.access import AppSettings, Owner
 from service.bodies import read_body
 from service.dispatch import JOB_HEADERS, AppDesk, dispatch
 from service.job_views import Job, JobList, job_response, view
-from workers import trained
-from workers.datasets import inside_datasets
+from workers.catalog import trained
+from workers.catalog.datasets import inside_datasets
 from workers.jobs import records
-from workers.results import JSON, NPZ
 from workers.schemas.base_set import BaseSetRequest
 from workers.schemas.evaluate import EvaluateRequest
+from workers.schemas.results import JSON, NPZ
 from workers.schemas.training import MetaTrainRequest, PretrainRequest
 from workers.settings import Settings
 from workers.uploads import Upload

@@ -14,7 +14,7 @@ from models.errors import Unavailable
 from service.access import Owner
 from service.dispatch import AppDesk
 from workers.jobs.records import QUEUES, WorkerStatus
-from workers.jobs.runner import Runner
+from workers.jobs.runners.runner import Runner
 
 router = APIRouter(tags=["Health"])
 

@@ -25,7 +25,7 @@ from fewsight_client.classifiers import AsyncClassifiers, Classifiers
 from fewsight_client.inputs import Class
 from pydantic import TypeAdapter
 
-from models.images import MAX_IMAGE_BYTES
+from models.data.images import MAX_IMAGE_BYTES
 from tests.photos import QUERIES, SUPPORT
 from workers import limits
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from models import folders as server_folders
-from models.images import decode
+from models.data import folders as server_folders
+from models.data.images import decode
 from tests.photos import SUPPORT, saved
 
 PHOTO = Image.open(io.BytesIO(SUPPORT["flower"])).resize((40, 30))

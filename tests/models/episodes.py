@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 
 from models import pipeline
+from models.base_sets.base_set import BaseSet
 from models.episode import Episode, Options
-from models.stda.base_set import BaseSet
 from models.vectors import unit
 
 DIM, TEXT = 96, slice(0, 64)

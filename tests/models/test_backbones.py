@@ -14,8 +14,8 @@ from models.backbones.encoder import Encoder, TowerEncoder
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE, DINOV2_SMALL, FAST, SIGLIP2_BASE
 from models.backbones.timm_models import timm_record
 from models.backbones.weights import WEIGHTS_FILE, tower_weights
+from models.data.images import decode
 from models.errors import Unavailable
-from models.images import decode
 from models.semantics.text import TextTower
 from tests.photos import SUPPORT
 from tests.servers import environment

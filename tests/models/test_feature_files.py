@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from models.data.feature_files import read_features
 from models.errors import InvalidInput
-from models.feature_files import read_features
 
 
 def test_features_are_read_at_unit_length_with_sorted_classes(tmp_path):

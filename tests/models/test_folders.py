@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from models.data.folders import class_folders
 from models.errors import InvalidInput
 from models.files import atomic_write
-from models.folders import class_folders
 
 
 def touch(root, *names):

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from models.data.images import count_pixels, decode
 from models.errors import LimitExceeded, UnreadableImage
-from models.images import count_pixels, decode
 from tests.photos import SUPPORT, saved
 
 PHOTO = Image.open(io.BytesIO(SUPPORT["pagoda"])).resize((96, 64))
@@ -133,7 +133,7 @@ def test_bad_files_name_their_fault(content, cause):
 def test_heic_without_the_extra_names_it():
     script = (
         "import sys; sys.modules['pillow_heif'] = None\n"
-        "from models.images import decode; decode(b'\\0\\0\\0\\x18ftypheic' + bytes(99), 32)"
+        "from models.data.images import decode; decode(b'\\0\\0\\0\\x18ftypheic' + bytes(99), 32)"
     )
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pip install pillow-heif" in run.stderr.splitlines()[-1]

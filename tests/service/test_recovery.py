@@ -19,7 +19,7 @@ from tests.jobs import (
 )
 from tests.photos import item, noise, problem
 from tests.servers import Redis, Server, ended_job, fewsight, wait_until
-from workers.jobs.distributed import broker_queue
+from workers.jobs.runners.distributed import broker_queue
 
 POISON = {"PYTHONPATH": str(Path(__file__).parent / "poison")}
 

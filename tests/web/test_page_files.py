@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import Error
 
-from models import folders
+from models.data import folders
 from tests.web.visitor import EMBEDDED_ONLY
 
 pytestmark = EMBEDDED_ONLY

@@ -6,18 +6,18 @@ import pytest
 from PIL import Image
 
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE
+from models.base_sets.base_set import BaseSet
 from models.errors import Cancelled, FewsightError, InvalidInput
-from models.stda.base_set import BaseSet
 from models.vectors import unit
 from tests.models.evaluation.worlds import made_up_classes
-from workers import name_encoders
-from workers.base_sets import list_base_sets
-from workers.engine import Engine
+from workers.catalog import name_encoders
+from workers.catalog.base_sets import list_base_sets
+from workers.catalog.spaces import name_vectors, resolve_space
+from workers.engine.engine import Engine
 from workers.schemas.base_set import BaseSetRequest
 from workers.schemas.evaluate import EvaluateRequest
 from workers.schemas.items import ClassSpec
 from workers.settings import SHARED, Settings
-from workers.spaces import name_vectors, resolve_space
 from workers.tasks import base_set, evaluate
 from workers.tasks.context import Context
 

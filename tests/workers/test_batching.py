@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from models.errors import Unavailable
-from workers.batching import Batcher, Lane
+from workers.engine.batching import Batcher, Lane
 
 
 def run_lanes(model, *lanes, cancel=()):

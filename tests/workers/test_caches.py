@@ -3,8 +3,8 @@ import os
 import pytest
 
 from tests.servers import Redis
-from workers.caches import DiskCache, MemoryCache
-from workers.redis_cache import RedisCache
+from workers.engine.caches import DiskCache, MemoryCache
+from workers.engine.redis_cache import RedisCache
 
 BUDGET = 2**20
 ENTRY = 4608  # the default backbone's features

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from workers.cores import Cores
+from workers.engine.cores import Cores
 
 
 @pytest.fixture

@@ -15,13 +15,14 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from models.backbones.trained import base_set_path
+from models.base_sets.base_set import BaseSet
 from models.errors import Cancelled, Conflict, InvalidInput, NotFound, Unavailable
-from models.stda.base_set import BaseSet
 from models.training.data.listing import list_images
 from models.training.recipes.schema import PretrainRecipe
 from tests.servers import BIN, environment, fewsight
-from workers import trained
-from workers.engine import Engine
+from workers.catalog import trained
+from workers.catalog.backbones import find_backbone
+from workers.engine.engine import Engine
 from workers.schemas.episodes import EpisodeRequest
 from workers.schemas.training import MetaTrainRequest, PretrainRequest
 from workers.settings import SHARED, Settings
@@ -107,7 +108,7 @@ def test_a_trained_backbone_is_served_at_once(context, pretrained, method):
 
 
 def test_the_base_set_holds_the_features_that_serving_gives(context, settings, pretrained):
-    backbone = context.engine.backbone("first", "alice")
+    backbone = find_backbone(context.engine.settings, "first", "alice")
     base = BaseSet.load(base_set_path(backbone.parts[0]))
     files = sorted((settings.datasets / "colours" / "train" / "black").iterdir())
     served = context.engine.embed(backbone, [*map(str, range(8))], lambda key: files[int(key)].read_bytes())

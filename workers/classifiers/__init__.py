@@ -1,1 +1,1 @@
-"""Saved classifiers: their database, their archive, and the fitted heads that a worker keeps."""
+"""Saved classifiers: their schemas, storage, archive and tasks."""

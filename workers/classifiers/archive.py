@@ -17,13 +17,14 @@ import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
 
 from models.errors import FewsightError, InvalidInput, LimitExceeded
-from workers.backbones import list_backbones
-from workers.base_sets import find_base_set
-from workers.classifiers import editing
+from workers.catalog.backbones import list_backbones
+from workers.catalog.base_sets import find_base_set
 from workers.classifiers.describing import edited
-from workers.classifiers.pictures import MAX_PICTURE_BYTES, check_picture
-from workers.classifiers.reading import Reader
-from workers.classifiers.records import (
+from workers.classifiers.schemas import Description, EditedClassifier, ExampleName, SavedMethod
+from workers.classifiers.storage import editing
+from workers.classifiers.storage.pictures import MAX_PICTURE_BYTES, check_picture
+from workers.classifiers.storage.reading import Reader
+from workers.classifiers.storage.records import (
     FLOAT,
     Class,
     Content,
@@ -34,7 +35,6 @@ from workers.classifiers.records import (
     name_key,
     new_ids,
 )
-from workers.schemas.classifiers import Description, EditedClassifier, ExampleName, SavedMethod
 from workers.schemas.items import Direction, Name
 from workers.settings import Settings
 

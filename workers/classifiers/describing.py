@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from workers.classifiers.reading import Reader
-from workers.classifiers.records import Class, Classifier, Example
-from workers.schemas.classifiers import (
+from workers.classifiers.schemas import (
     ClassifierSummary,
     EditedClassifier,
     SavedClass,
     SavedClassifier,
     SavedExample,
 )
+from workers.classifiers.storage.reading import Reader
+from workers.classifiers.storage.records import Class, Classifier, Example
 
 
 def summary(classifier: Classifier, owner: str) -> ClassifierSummary:

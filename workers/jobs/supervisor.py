@@ -10,7 +10,7 @@ import time
 
 from models.errors import FewsightError, Unavailable
 from workers.jobs.records import LOADING, QUEUES, Job, WorkerStatus
-from workers.jobs.runner import Runner
+from workers.jobs.runners.runner import Runner
 from workers.settings import Settings
 
 logger = logging.getLogger(__name__)

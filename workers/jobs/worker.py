@@ -11,11 +11,11 @@ from typing import Protocol, TypeVar
 
 from models.errors import Unavailable
 from workers import logs
-from workers.jobs.attempt import Attempt
+from workers.jobs.executors.attempt import Attempt
+from workers.jobs.metrics import WorkerMetrics
 from workers.jobs.records import Failure, Job, Queue, WorkerStatus, new_token
-from workers.jobs.store import RESULT, Input, Store
-from workers.metrics import WorkerMetrics
-from workers.results import Result
+from workers.jobs.stores.store import RESULT, Input, Store
+from workers.schemas.results import Result
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from pydantic import Field
 
 from models.choices import Classifier, Method, Transduction
 from models.episode import Options
-from models.stda.paper_settings import DEFAULT, PaperSettings
+from models.options import DEFAULT, PaperSettings
 from workers.schemas.items import Name, RequestModel
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 
 from models import pipeline
+from workers.catalog.spaces import resolve_space
 from workers.limits import MAX_ANSWER_VALUES, check_limit
-from workers.results import NPZ, Result, npz_result
 from workers.schemas.episodes import AugmentedClass, AugmentRequest, AugmentResponse
 from workers.schemas.items import located
-from workers.spaces import resolve_space
+from workers.schemas.results import NPZ, Result, npz_result
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 from workers.tasks.teaching import prepare

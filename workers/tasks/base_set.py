@@ -3,16 +3,15 @@
 import hashlib
 from collections.abc import Callable
 
+from models.base_sets.base_set import MIN_CLASSES, BaseSet
 from models.errors import InvalidInput
 from models.semantics.vector_files import read_vectors
-from models.stda.base_set import MIN_CLASSES, BaseSet
 from models.vectors import Floats
-from workers.base_fits import fitted
-from workers.base_sets import FEATURES_ONLY, describe, own_path
-from workers.name_encoders import GLOVE, OWN_VECTORS, SIGLIP2, configured_glove, encode_names
+from workers.catalog.base_sets import FEATURES_ONLY, describe, fitted, own_path
+from workers.catalog.name_encoders import GLOVE, OWN_VECTORS, SIGLIP2, configured_glove, encode_names
+from workers.catalog.spaces import backbone_space, some_of, without_vectors
 from workers.schemas.base_set import BaseSetRequest, BaseSetResponse
 from workers.schemas.items import ClassSpec
-from workers.spaces import Space, some_of, without_vectors
 from workers.tasks.context import Context, Update
 from workers.tasks.labelled_data import DataReader
 
@@ -25,8 +24,7 @@ def run(context: Context, request: BaseSetRequest, *, confined: bool = True) -> 
     path = own_path(engine.settings, request.name, context.owner)
     space = None
     if reader.locate(request.data).is_dir() or request.backbone:
-        backbone = engine.backbone(request.backbone, context.owner)
-        space = Space(backbone.space, backbone.dim, backbone)
+        space = backbone_space(engine, context.owner, request.backbone)
     # Before the images, so that a bad vectors file costs no time.
     encoder, encode = _name_encoder(reader, request.names)
     rows, warnings = reader.read(request, space)

@@ -1,8 +1,8 @@
 """Images to cached features, with nothing sent back but what went wrong."""
 
+from workers.catalog.spaces import resolve_space
 from workers.schemas.cache import CacheRequest, CacheResponse
 from workers.schemas.items import ItemError, located
-from workers.spaces import resolve_space
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from workers.engine import Engine, Progress
-from workers.results import JSON
+from workers.engine.engine import Engine, Progress
+from workers.schemas.results import JSON
 from workers.settings import SHARED
 from workers.uploads import Upload
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from models import pipeline
-from models.confidence.judge import Judge, calibrate, recalibrate
+from models.confidence.calibration import Judge, calibrate, recalibrate
 from models.confidence.sets import Sets, examples_needed
 from models.vectors import Floats
-from workers.engine import Vectors
+from workers.catalog.spaces import Space, resolve_space, some_of
+from workers.engine.engine import Vectors
 from workers.schemas.episodes import Asking, Coverage, EpisodeRequest, EpisodeResponse, Neighbour, Prediction
 from workers.schemas.items import Item, ItemError, located
-from workers.spaces import Space, resolve_space, some_of
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 from workers.tasks.teaching import prepare

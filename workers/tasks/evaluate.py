@@ -4,10 +4,10 @@ from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
 from models.evaluation.scoring import Dataset
 from models.semantics.vector_files import read_vectors
-from workers.base_sets import FEATURES_ONLY
+from workers.catalog.base_sets import FEATURES_ONLY
+from workers.catalog.spaces import Space, name_vectors, resolve_space, some_of
 from workers.schemas.evaluate import EvaluateRequest, EvaluateResponse
 from workers.schemas.items import ClassSpec
-from workers.spaces import Space, name_vectors, resolve_space, some_of
 from workers.tasks.context import Context
 from workers.tasks.labelled_data import DataReader
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from models.errors import InvalidInput
-from workers.engine import Vectors
+from workers.catalog.spaces import Space
+from workers.engine.engine import Vectors
 from workers.schemas.items import Item
-from workers.spaces import Space
 from workers.tasks.context import Context
 
 

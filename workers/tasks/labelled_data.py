@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from models.data.feature_files import LabelledFeatures, read_features
+from models.data.folders import class_folders, printable
 from models.errors import InvalidInput
 from models.evaluation.splits import class_split
-from models.feature_files import LabelledFeatures, read_features
-from models.folders import class_folders, printable
-from workers.datasets import inside_datasets, refuse_outside
+from workers.catalog.datasets import inside_datasets, refuse_outside
+from workers.catalog.spaces import Space, some_of
 from workers.schemas.base_set import DataRequest
-from workers.spaces import Space, some_of
 from workers.tasks.context import Context
 from workers.uploads import FileImages
 

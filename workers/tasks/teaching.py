@@ -7,9 +7,9 @@ import numpy as np
 
 from models.episode import Episode
 from models.vectors import Flags
+from workers.catalog.spaces import ClassNames, Space, name_vectors
 from workers.schemas.episodes import ClassSummary, Teaching
 from workers.schemas.items import located_examples
-from workers.spaces import ClassNames, Space, name_vectors
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import torch
 
+from models.backbones.networks.loading import read_weights
 from models.backbones.trained import BASE_SET_FILE, TrainedBackbone
+from models.base_sets.base_set import BaseSet
 from models.errors import InvalidInput, Unavailable
 from models.semantics.names import phrase
-from models.stda.base_set import BaseSet
 from models.training.checkpoints import Epoch
 from models.training.data.images import check_listing, load_images
 from models.training.data.listing import Listing, list_images, parse_split
@@ -22,11 +23,10 @@ from models.training.objectives.base import embed_all
 from models.training.reports.publish import draw_figures, publish, summarise
 from models.training.reports.summary import REPORT_FILES, SUMMARY_FILE
 from models.training.reports.tensorboard_log import TensorBoardLog
-from models.training.serving import read_weights
 from models.vectors import Floats
-from workers import trained
-from workers.datasets import inside_datasets, refuse_outside
-from workers.name_encoders import SIGLIP2
+from workers.catalog import trained
+from workers.catalog.datasets import inside_datasets, refuse_outside
+from workers.catalog.name_encoders import SIGLIP2
 from workers.schemas.training import MetaTrainRequest, PretrainRequest, TrainingResponse
 from workers.tasks.context import Context, Update
 

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from PIL import Image
 
-from workers.engine import Engine
+from workers.engine.engine import Engine
 from workers.schemas.episodes import EpisodeRequest
 from workers.schemas.items import ClassSpec, Item
 from workers.tasks import episodes

@@ -1,1 +1,1 @@
-"""Running the built-in image towers in int8, on processors that have instructions for it."""
+"""The measured ranges of the int8 towers, and the program that measures them."""

@@ -1,4 +1,4 @@
-"""Measuring the ranges that `block.py` runs on.
+"""Measuring the ranges that `int8_block.py` runs on.
 
 `python -m models.backbones.int8.calibrate FOLDER` rewrites the shipped files from the images in a folder.
 """
@@ -16,13 +16,13 @@ from torch import Tensor
 from models.backbones.checkpoint import DINOV2_BLOCKS, SIGLIP_BLOCKS, Checkpoint
 from models.backbones.devices import choose_compute
 from models.backbones.encoder import TowerEncoder
-from models.backbones.int8.block import ranges_path
+from models.backbones.int8_block import ranges_path
 from models.backbones.layers import Block, Layer
 from models.backbones.records import BUILT_IN, Tower
 from models.backbones.vit import Dinov2Tower, SiglipImageTower
 from models.backbones.weights import tower_weights
-from models.folders import image_files, read_image
-from models.images import decode
+from models.data.folders import image_files, read_image
+from models.data.images import decode
 
 # How far past the measured range a byte reaches, for images unlike those measured.
 HEADROOM = {"qkv": 1.4, "project": 2.0, "widen": 1.4}

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.backbones.networks.stages import PreActivationBlock, conv
 from models.training.augmenters.transforms import uniform
-from models.training.networks.stages import PreActivationBlock, conv
 from models.training.recipes.schema import MetaTrainRecipe
 
 WIDTHS = (8, 16, 32)

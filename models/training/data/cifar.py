@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 from torchvision.datasets.utils import download_url
 
+from models.data.folders import printable
 from models.errors import Unavailable
 from models.evaluation.splits import PARTS, class_split
-from models.folders import printable
 
 # The binary archive: the one that torchvision's CIFAR100 class takes is made of pickles.
 ARCHIVE_URL = "https://www.cs.toronto.edu/~kriz/cifar-100-binary.tar.gz"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from models.data.folders import read_image
+from models.data.images import Pixels, decode
 from models.errors import FewsightError, InvalidInput
-from models.folders import read_image
-from models.images import Pixels, decode
 from models.training.data.listing import Classes, Listing
 from models.training.recipes.schema import MetaTrainRecipe, Recipe
 from models.vectors import Integers, spaced_rows

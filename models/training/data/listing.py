@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from models.data.folders import class_folders, printable
 from models.errors import InvalidInput
 from models.evaluation.splits import PARTS, SPLITS, class_split
-from models.folders import class_folders, printable
 
 Classes = dict[str, list[Path]]
 MIN_CLASSES = 2

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from models.backbones.networks.trunk import Trunk, to_images
 from models.training.data.feed import Feed
-from models.training.networks.trunk import Trunk, to_images
 from models.training.recipes.schema import Recipe
 from models.vectors import Integers
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from models.backbones.trained import NetworkName
 from models.training.recipes import choices
 
-Network = Literal["conv4", "resnet12", "wrn-28-10"]
 AugmenterName = Literal[
     "random-crop",
     "insta-crop",
@@ -48,7 +48,7 @@ class Recipe(BaseModel):
     preset: str | None = Field(
         None, max_length=64, description="A shipped recipe that supplies the settings left out."
     )
-    network: Network = "conv4"
+    network: NetworkName = "conv4"
     image_size: int = Field(32, ge=32, le=84, description="Images are squashed to this side.")
     seed: int = Field(0, ge=0, lt=2**32)
     epochs: int = Field(30, ge=1, le=10_000, description="Validation follows each epoch.")

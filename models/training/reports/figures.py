@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
+from models.backbones.networks.trunk import to_images, to_pixels
+from models.data.images import Pixels
 from models.files import atomic_write
-from models.images import Pixels
 from models.training.augmenters import transforms
 from models.training.augmenters.insta_crop import InstaCrop
 from models.training.checkpoints import Epoch
-from models.training.networks.trunk import to_images, to_pixels
 
 SHEET_IMAGES = 12
 SHEET_CROPS = 4

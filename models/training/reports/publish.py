@@ -6,8 +6,10 @@ from pathlib import Path
 import torch
 
 from models.backbones.trained import RECORD_FILE, Record
+from models.backbones.weights import WEIGHTS_FILE, file_sha256
+from models.data.folders import printable
 from models.files import atomic_write
-from models.folders import printable
+from models.training.checkpoints import write_tensors
 from models.training.loop import Trainer, best_epoch
 from models.training.objectives.protonet import ProtoNet
 from models.training.reports import figures
@@ -21,7 +23,6 @@ from models.training.reports.summary import (
     Summary,
     model_card,
 )
-from models.training.serving import save_weights
 from models.training.validation import WAYS
 
 
@@ -29,12 +30,14 @@ def publish(folder: Path, trainer: Trainer, summary: Summary, *, name: str, run:
     """Write everything but the base set."""
     objective, recipe = trainer.objective, trainer.recipe
     crops = objective.chain.crops() if isinstance(objective, ProtoNet) else None
+    parts = torch.nn.ModuleDict({"trunk": objective.trunk} | ({"crops": crops} if crops else {}))
+    write_tensors(folder / WEIGHTS_FILE, parts.state_dict())
     record = Record(
         name=name,
         network=recipe.network,
         image_size=recipe.image_size,
         dim=objective.trunk.dim,
-        sha256=save_weights(folder, objective.trunk, crops),
+        sha256=file_sha256(folder / WEIGHTS_FILE),
         learned_crops=crops is not None,
         drop_border=isinstance(objective, ProtoNet) and objective.recipe.drop_border,
         run=run,

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from models.confidence.judge import calibrate
+from models.base_sets.base_set import BaseSet
+from models.confidence.calibration import calibrate
 from models.episode import Episode
 from models.heads import kernel
-from models.stda.base_set import BaseSet
 from models.vectors import unit
 
 DIM = 96

@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from models.base_sets.base_set import BaseSet
 from models.confidence import held_out
-from models.confidence.judge import recalibrate
+from models.confidence.calibration import recalibrate
+from models.data.feature_files import read_features
 from models.episode import Episode
-from models.feature_files import read_features
-from models.stda.base_set import BaseSet
 from models.vectors import unit
 from tests.models.confidence.clusters import DIM, Clusters, judged
 

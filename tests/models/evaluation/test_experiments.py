@@ -15,7 +15,7 @@ from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.experiments import run_experiment
 from models.evaluation.plots import save_plot
 from models.evaluation.scoring import by_pipeline, score
-from models.stda.paper_settings import PaperSettings
+from models.options import PaperSettings
 from tests.models.evaluation.worlds import made_up_dataset
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import LabelledFeatures
 from models.evaluation.scoring import Dataset
-from models.feature_files import LabelledFeatures
-from models.stda.base_set import BaseSet
 from models.vectors import unit
 
 

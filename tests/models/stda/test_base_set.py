@@ -5,11 +5,11 @@ import pytest
 
 from models import pipeline
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE
+from models.base_sets import base_set
+from models.base_sets.base_set import SHIPPED_PATH, BaseSet
 from models.episode import Options
 from models.errors import InvalidInput
 from models.evaluation.splits import class_split
-from models.stda import base_set
-from models.stda.base_set import SHIPPED_PATH, BaseSet
 from models.vectors import unit
 from tests.models.episodes import made_up_base, made_up_episode
 

@@ -5,16 +5,16 @@ import pytest
 import torch
 
 from models import pipeline
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import read_features
 from models.episode import Episode, Options
 from models.errors import LimitExceeded
 from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
 from models.evaluation.scoring import Dataset
-from models.feature_files import read_features
+from models.options import DEFAULT, LITERAL, PaperSettings
+from models.research import dc, paper
 from models.semantics.glove import Glove
-from models.stda import dc, paper
-from models.stda.base_set import BaseSet
-from models.stda.paper_settings import DEFAULT, LITERAL, PaperSettings
 from models.vectors import unit
 from tests.models.evaluation.worlds import made_up_dataset
 

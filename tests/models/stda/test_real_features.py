@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from models import pipeline
+from models.base_sets.base_set import BaseSet
+from models.data.feature_files import read_features
 from models.episode import Options
-from models.feature_files import read_features
 from models.semantics.glove import Glove
-from models.stda.base_set import BaseSet
 from tests.models.episodes import hits, real_episodes, renamed
 
 

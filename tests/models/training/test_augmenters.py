@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from models.backbones.networks.trunk import initialise
 from models.training.augmenters import policy, transforms
 from models.training.augmenters.chain import Chain, advantages
 from models.training.augmenters.fixed import Augmented, CutMix, base_augment
 from models.training.augmenters.insta_crop import BlindCrop, InstaCrop
 from models.training.augmenters.insta_cutmix import InstaCutMix
-from models.training.networks.trunk import initialise
 from models.training.recipes.schema import MetaTrainRecipe, PretrainRecipe
 
 quick = settings(max_examples=20, deadline=None, derandomize=True)

@@ -4,9 +4,9 @@ import safetensors.torch
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from models.backbones.networks.trunk import to_images
 from models.errors import Cancelled, InvalidInput
 from models.training.loop import best_epoch
-from models.training.networks.trunk import to_images
 from models.training.recipes.schema import MetaTrainRecipe, PretrainRecipe
 from models.training.validation import held_out_episodes, validate
 

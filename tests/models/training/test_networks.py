@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from models.training.networks.trunk import Trunk, to_images, to_pixels
+from models.backbones.networks.trunk import Trunk, to_images, to_pixels
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from tests.workers.classifiers.postgres import Postgres
-from workers.classifiers.database import open_database
-from workers.classifiers.reading import Reader
+from workers.classifiers.storage.database import open_database
+from workers.classifiers.storage.reading import Reader
 from workers.settings import Settings
 
 

@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 
 from models.vectors import unit
 from tests.photos import noise
-from workers.classifiers import editing, pictures, tables
-from workers.classifiers.records import Class, Content, Example, Setup, new_ids
+from workers.classifiers.storage import editing, pictures, tables
+from workers.classifiers.storage.records import Class, Content, Example, Setup, new_ids
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SETUP = Setup(backbone=None, base_set=None, space="features:test", dim=8, method="none")

@@ -10,10 +10,16 @@ from alembic.migration import MigrationContext
 
 from models.errors import InvalidInput, Unavailable
 from tests.workers.classifiers.stock import FIXTURES, edit, everything, row_counts, save
-from workers.classifiers import tables
 from workers.classifiers.archive import import_classifier
-from workers.classifiers.database import FILE_NAME, VERSION_TABLE, Database, database_url, open_database
-from workers.classifiers.reading import Reader
+from workers.classifiers.storage import tables
+from workers.classifiers.storage.database import (
+    FILE_NAME,
+    VERSION_TABLE,
+    Database,
+    database_url,
+    open_database,
+)
+from workers.classifiers.storage.reading import Reader
 from workers.settings import SHARED, Settings
 
 PRELUDE = """

@@ -5,9 +5,9 @@ import pytest
 
 from models.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from tests.workers.classifiers.stock import SETUP, content, edit, everything, row_counts, save
-from workers.classifiers import editing, records
-from workers.classifiers.reading import Reader
-from workers.classifiers.records import Class, Stale, new_ids
+from workers.classifiers.storage import editing, records
+from workers.classifiers.storage.reading import Reader
+from workers.classifiers.storage.records import Class, Stale, new_ids
 from workers.settings import SHARED
 
 

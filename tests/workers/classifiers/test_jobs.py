@@ -11,11 +11,11 @@ from models.heads import ridge
 from tests.photos import noise
 from tests.workers.classifiers.stock import FIXTURES, edit, everything
 from workers.classifiers.archive import import_classifier
-from workers.engine import Engine
-from workers.schemas.classifiers import AddJob, ChangeJob, NewClassifier, PredictJob
+from workers.classifiers.schemas import AddJob, ChangeJob, NewClassifier, PredictJob
+from workers.classifiers.tasks import add, change, create, fitted, predict
+from workers.classifiers.tasks.intake import reader_for
+from workers.engine.engine import Engine
 from workers.settings import Settings
-from workers.tasks.classifiers import add, change, create, fitted, predict
-from workers.tasks.classifiers.intake import reader_for
 from workers.tasks.context import Context
 from workers.uploads import Upload
 

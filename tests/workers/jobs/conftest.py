@@ -3,9 +3,9 @@ from contextlib import closing
 import pytest
 
 from tests.servers import Redis
-from workers.jobs.local_store import LocalStore
 from workers.jobs.records import Job, new_token
-from workers.jobs.redis_store import RedisStore
+from workers.jobs.stores.local_store import LocalStore
+from workers.jobs.stores.redis_store import RedisStore
 
 
 @pytest.fixture(scope="session")

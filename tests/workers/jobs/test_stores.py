@@ -9,9 +9,9 @@ from PIL import Image
 from models.errors import FewsightError, LimitExceeded, Overloaded, Unavailable
 from tests.photos import noise, saved
 from tests.servers import wait_until
-from workers.jobs.local_store import LocalStore
 from workers.jobs.records import Job
-from workers.jobs.redis_store import RedisStore
+from workers.jobs.stores.local_store import LocalStore
+from workers.jobs.stores.redis_store import RedisStore
 from workers.schemas.embed import EmbedRequest
 from workers.uploads import Upload
 

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 
 from tests.servers import wait_until
-from workers.jobs.distributed import CeleryRunner, Presence, broker_queue
 from workers.jobs.records import Job, Progress, WorkerStatus, loading
+from workers.jobs.runners.distributed import CeleryRunner, Presence, broker_queue
 from workers.jobs.supervisor import SWEEP_S, Supervisor
 from workers.settings import Settings
 

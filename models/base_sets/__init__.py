@@ -1,0 +1,1 @@
+"""Base sets, and the two that ship with the package."""

@@ -1,1 +1,0 @@
-"""Semantic transformation-based data augmentation: base sets, anchors, synthetic features."""

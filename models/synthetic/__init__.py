@@ -1,0 +1,1 @@
+"""STDA's synthetic features, and transduction, which moves their prototypes."""

@@ -1,0 +1,1 @@
+"""What a request can name: backbones, base sets, name encoders, feature spaces and data sets."""

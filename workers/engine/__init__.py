@@ -1,0 +1,1 @@
+"""Holds the models: batching, cores and caches."""

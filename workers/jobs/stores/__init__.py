@@ -1,0 +1,1 @@
+"""Where job records, inputs and results are kept: in this process, or in Redis."""
