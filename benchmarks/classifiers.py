@@ -31,10 +31,10 @@ from workers.catalog.spaces import resolve_space
 from workers.classifiers.schemas import AddJob, NewExamples, PredictJob
 from workers.classifiers.storage import editing
 from workers.classifiers.storage.records import Class, Content, Example, new_ids
-from workers.classifiers.tasks import add, fitted, predict
-from workers.classifiers.tasks.intake import check_names, reader_for, setup_of
+from workers.classifiers.tasks import add, fits, predict
+from workers.classifiers.tasks.intake import check_names, config_of, reader_for
 from workers.engine.engine import Engine
-from workers.schemas.episodes import Asking
+from workers.schemas.episodes import PredictRequest
 from workers.schemas.items import Item
 from workers.settings import Settings
 from workers.tasks.context import Context
@@ -57,7 +57,7 @@ class Saved:
             reader_for(context).database,
             context.owner,
             name="benchmark",
-            setup=setup_of(self.space, None, "stda"),
+            config=config_of(self.space, None, "stda"),
             classes=classes,
             contents=(
                 Content(Example(next(ids), entry.id, None, None, False), self.draw(label), None)
@@ -77,8 +77,8 @@ class Saved:
         return engine.embed(self.space.backbone, [digest_of(data)], lambda _: data).features[0]
 
     def predict(self, queries: list[Floats]) -> np.ndarray:
-        asking = Asking(queries=[Item(features=row.tolist()) for row in queries])
-        answer = predict.run(self.context, PredictJob(classifier_id=self.id, body=asking))
+        request = PredictRequest(queries=[Item(features=row.tolist()) for row in queries])
+        answer = predict.run(self.context, PredictJob(classifier_id=self.id, body=request))
         return np.array([[one.probabilities[c.name] for c in answer.classes] for one in answer.predictions])
 
     def add_example(self) -> None:
@@ -86,12 +86,12 @@ class Saved:
         label = int(self.rng.integers(len(self.means)))
         body = NewExamples(examples=[Item(features=self.draw(label).tolist())])
         add.run(self.context, AddJob(classifier_id=self.id, class_ref=f"product {label}", body=body))
-        fitted.load(self.context, self.id)
+        fits.load(self.context, self.id)
 
     def refit(self) -> None:
         """The vectors of the names stay cached."""
-        fitted._slots.clear()
-        fitted.load(self.context, self.id)
+        fits._slots.clear()
+        fits.load(self.context, self.id)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 
 from models import pipeline
-from models.confidence.calibration import Judge, calibrate, recalibrate
+from models.confidence.calibration import Calibration, calibrate, recalibrate
 from models.confidence.priors import DEFAULT, Priors
 from models.confidence.report import report
 from models.episode import Episode, Options
@@ -76,7 +76,7 @@ def trials(data: Dataset, n_way: int, k_shot: int, count: int) -> Iterator[Trial
         yield Trial(episode, queries[:asked], drawn.query_labels[index, :asked], queries[asked:])
 
 
-def judged(episode: Episode, priors: Priors) -> Judge:
+def calibrated(episode: Episode, priors: Priors) -> Calibration:
     return calibrate(episode, kernel.fit(episode), priors)
 
 
@@ -97,19 +97,19 @@ def score(cases: Iterator[Trial], priors: Priors, options: Options) -> list[str]
     confidence, right, rejected, caught, auroc, covered, sizes = ([] for _ in range(7))
     for trial in cases:
         fitted = pipeline.fit(trial.episode, options, trial.queries)
-        judge = calibrate(trial.episode, fitted.head, priors)
-        probabilities = calibrated = judge.probabilities(trial.queries)
+        calibration = calibrate(trial.episode, fitted.head, priors)
+        probabilities = calibrated = calibration.probabilities(trial.queries)
         if not fitted.direct:
             probabilities = fitted.predict_proba(trial.queries)
             probabilities = probabilities if options.transductive else recalibrate(probabilities, calibrated)
         rows, best = np.arange(len(trial.labels)), probabilities.argmax(axis=1)
-        sets = judge.sets(calibrated, COVERAGE)
+        sets = calibration.sets(calibrated, COVERAGE)
         sets[rows, best] = True
         confidence.append(probabilities.max(axis=1))
         right.append(best == trial.labels)
         covered.append(sets[rows, trial.labels].mean())
         sizes.append(sets.sum(axis=1).mean())
-        known, unseen = judge.familiarity(trial.queries), judge.familiarity(trial.unseen)
+        known, unseen = calibration.familiarity(trial.queries), calibration.familiarity(trial.unseen)
         rejected.append((known < RATE).mean())
         if len(unseen):
             caught.append((unseen < RATE).mean())
@@ -135,10 +135,12 @@ def find_flips(cases: Iterator[Trial], priors: Priors) -> list[str]:
         episode, labels = trial.episode, trial.episode.labels.copy()
         flipped = rng.choice(len(labels), round(FLIPPED * len(labels)), replace=False)
         labels[flipped] = (labels[flipped] + rng.integers(1, episode.n_way, len(flipped))) % episode.n_way
-        flagged = [each.row for each in report(judged(replace(episode, labels=labels), priors)).mislabelled]
+        flagged = [
+            each.row for each in report(calibrated(replace(episode, labels=labels), priors)).mislabelled
+        ]
         found.append(np.isin(flipped, flagged).mean())
         true += [np.isin(flagged, flipped).mean()] if flagged else []
-        false.append(len(report(judged(episode, priors)).mislabelled) / len(labels))
+        false.append(len(report(calibrated(episode, priors)).mislabelled) / len(labels))
     return [mean(found), mean(true), mean(false)]
 
 
@@ -148,7 +150,7 @@ def tune(datasets: list[Dataset], count: int) -> Priors:
     def familiarities(data: Dataset, n_way: int, k_shot: int, tried: Priors) -> Floats:
         """Of each episode's known queries, then its unseen ones."""
         cases = trials(data, n_way, k_shot, count // 2)
-        return np.array([judged(t.episode, tried).familiarity(np.r_[t.queries, t.unseen]) for t in cases])
+        return np.array([calibrated(t.episode, tried).familiarity(np.r_[t.queries, t.unseen]) for t in cases])
 
     def separation(weight: float) -> float:
         found = [
@@ -177,9 +179,9 @@ def _tune_sharpness(datasets: list[Dataset], count: int) -> tuple[float, ...]:
             for n_way, k_shot in ((n, k) for n in (5, 20) for k in (0, 1, 1, 2, 5)):
                 parts = []
                 for trial in trials(variant, n_way, k_shot, 2 * count // n_way):
-                    judge = judged(trial.episode, DEFAULT)
-                    scores = judge.head.scores(trial.queries)
-                    parts.append((judge.temperature.covariates(scores), scores, trial.labels))
+                    calibration = calibrated(trial.episode, DEFAULT)
+                    scores = calibration.head.scores(trial.queries)
+                    parts.append((calibration.temperature.covariates(scores), scores, trial.labels))
                 covariates, scores, labels = (np.concatenate(each) for each in zip(*parts, strict=True))
                 # Meaningless names without examples leave nothing to calibrate.
                 if np.mean(scores.argmax(axis=1) == labels) > 2 / scores.shape[1]:

@@ -47,7 +47,14 @@ ABLATIONS = (
         np.full(len(name_weight.SHARES), 1 - 1e-12),
         Protocol(swap_names=True),
     ),
-    Ablation("Reach", balance, "HALF_SHOTS", 1e-3, Protocol(n_way=2, shots=(1, 50)), Options(method="none")),
+    Ablation(
+        "Correcting for shrinkage",
+        balance,
+        "HALF_SHOTS",
+        1e-3,
+        Protocol(n_way=2, shots=(1, 50)),
+        Options(method="none"),
+    ),
     Ablation("Like for like", kernel, "LIKE_FOR_LIKE", 0.0, Protocol(n_way=16, shots=(0, 5))),
     Ablation(
         "The inferred class mix",

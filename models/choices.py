@@ -3,5 +3,5 @@
 from typing import Literal
 
 Method = Literal["stda", "stda-paper", "dc", "none"]
-Classifier = Literal["kernel", "logistic", "svm", "knn", "prototype", "linear"]
+HeadName = Literal["kernel", "logistic", "svm", "knn", "prototype", "linear"]
 Transduction = Literal["mixture", "kmeans"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from models.base_sets.base_set import BaseSet
-from models.choices import Classifier, Method, Transduction
+from models.choices import HeadName, Method, Transduction
 from models.options import DEFAULT, PaperSettings
 from models.vectors import Flags, Floats, Integers
 
@@ -78,7 +78,7 @@ class Options:
     """
 
     method: Method = "stda"
-    classifier: Classifier = "kernel"
+    classifier: HeadName = "kernel"
     transductive: bool = False
     transduction: Transduction = "mixture"
     count: int = 30

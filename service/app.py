@@ -24,7 +24,7 @@ from service.routes import (
     page,
 )
 from service.spec import describe
-from workers.jobs.queue import Desk
+from workers.jobs.queue import JobQueue
 from workers.jobs.runners.runner import open_runner
 from workers.settings import Settings
 
@@ -34,9 +34,9 @@ ROUTERS = (episodes, classifiers, classes_and_examples, jobs, backbones, base_se
 def create_app(settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.desk = Desk(open_runner(settings), settings)
+        app.state.queue = JobQueue(open_runner(settings), settings)
         yield
-        app.state.desk.close()
+        app.state.queue.close()
 
     app = FastAPIOffline(
         title="Fewsight",

@@ -13,12 +13,12 @@ from models.errors import Cancelled
 from service import job_views
 from service.bodies import read_body
 from workers.jobs.kinds import KINDS
-from workers.jobs.queue import Desk, overloaded
+from workers.jobs.queue import JobQueue, overloaded
 from workers.jobs.records import Job
 from workers.schemas.results import JSON, NPZ
 from workers.uploads import Upload
 
-Reader = Callable[[Upload], Awaitable[BaseModel]]
+ReadRequest = Callable[[Upload], Awaitable[BaseModel]]
 
 # For the `responses` of a route that dispatches.
 ACCEPTED: dict[int | str, dict[str, Any]] = {
@@ -28,9 +28,9 @@ ACCEPTED: dict[int | str, dict[str, Any]] = {
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
 
-async def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+async def _queue(request: Request) -> JobQueue:
+    queue: JobQueue = request.app.state.queue
+    return queue
 
 
 async def _job_headers(
@@ -50,12 +50,12 @@ async def _job_headers(
     """Declares in the spec the headers that `dispatch` reads."""
 
 
-AppDesk = Annotated[Desk, Depends(_desk)]
+AppQueue = Annotated[JobQueue, Depends(_queue)]
 JOB_HEADERS = Depends(_job_headers)  # for the `dependencies` of a route that dispatches
 
 
 async def dispatch(
-    request: Request, kind: str, owner: str, *, read: Reader | None = None, status: int = 200
+    request: Request, kind: str, owner: str, *, read: ReadRequest | None = None, status: int = 200
 ) -> Response:
     """Run a job of this kind, and answer with its result, or with 202 if it is not to be waited for.
 
@@ -74,10 +74,10 @@ async def dispatch(
 
 
 def _draft(request: Request, kind: str, owner: str, body: BaseModel, status: int) -> Job:
-    desk: Desk = request.app.state.desk
+    queue: JobQueue = request.app.state.queue
     key = request.headers.get("idempotency-key") or None
     accept = request.headers.get("accept", "")
-    return desk.draft(
+    return queue.draft(
         kind,
         owner,
         key,
@@ -94,9 +94,9 @@ def _prefers_async(request: Request) -> bool:
 
 
 async def _run(request: Request, draft: Job, body: BaseModel, upload: Upload) -> Response:
-    desk: Desk = request.app.state.desk
+    queue: JobQueue = request.app.state.queue
     if _prefers_async(request) or draft.queue == "training":
-        job = await desk.submit(draft, body, upload)
+        job = await queue.submit(draft, body, upload)
         response = job_views.job_response(job, status=202)
         response.headers["Location"] = f"{request.scope['root_path']}/jobs/{job.id}"
         if _prefers_async(request):
@@ -105,11 +105,11 @@ async def _run(request: Request, draft: Job, body: BaseModel, upload: Upload) ->
     try:
         ended = None
         while ended is None:  # a flushed store has lost the job, but the request is still here
-            ended = await _unless_client_leaves(request, desk.wait(await desk.submit(draft, body, upload)))
-        return Response(await desk.result(ended), ended.status, media_type=ended.media_type)
+            ended = await _unless_client_leaves(request, queue.wait(await queue.submit(draft, body, upload)))
+        return Response(await queue.result(ended), ended.status, media_type=ended.media_type)
     finally:
         if not draft.kept:
-            desk.forget(draft)
+            queue.forget(draft)
 
 
 async def _unless_client_leaves(request: Request, work: Awaitable[Job | None]) -> Job | None:

@@ -17,11 +17,11 @@ from fewsight_client.errors import InvalidInput, UnknownClass
 from fewsight_client.folders import as_text, composed
 from fewsight_client.inputs import Classes, FilePath, Images, as_classes, some_items
 from fewsight_client.options import (
-    AskingOptions,
     ClassChange,
     ClassifierChange,
     ClassifierOptions,
     ExampleChange,
+    PredictOptions,
     check_names,
 )
 from fewsight_client.runtimes import blocking
@@ -51,9 +51,9 @@ class AsyncClassifiers(Resource):
         found = await self._session.runtime.work(lambda: as_classes(classes))
         return await Addition(self._session, None).of_classes(found, {"name": name, **options})
 
-    async def predict(self, classifier: Saved, queries: Images, **options: Unpack[AskingOptions]) -> Answers:
+    async def predict(self, classifier: Saved, queries: Images, **options: Unpack[PredictOptions]) -> Answers:
         """Label the queries. An unreadable one gets an `error`, and the rest are answered."""
-        check_names(options, AskingOptions)
+        check_names(options, PredictOptions)
         items = await self._session.runtime.work(lambda: some_items(queries, "queries"))
         return await episodes.predict(self._session, f"{_path(classifier)}/predict", items, options)
 

@@ -18,7 +18,7 @@ from fewsight_client.classifiers import AsyncClassifiers, Classifiers
 from fewsight_client.errors import InvalidInput
 from fewsight_client.inputs import Classes, Images, as_classes, as_items, some_items
 from fewsight_client.jobs import AsyncJobs, Jobs
-from fewsight_client.options import EpisodeOptions, TeachingOptions, check_names
+from fewsight_client.options import AugmentOptions, EpisodeOptions, check_names
 from fewsight_client.progress import ShowProgress
 from fewsight_client.runtimes import AsyncRuntime, BlockingRuntime, Runtime, blocking
 from fewsight_client.session import Call, Config, Resource, Session
@@ -106,10 +106,10 @@ class AsyncClient(BaseClient):
         return await episodes.classify(self._session, found, items, options)
 
     async def augment(
-        self, classes: Classes, queries: Images = (), **options: Unpack[TeachingOptions]
+        self, classes: Classes, queries: Images = (), **options: Unpack[AugmentOptions]
     ) -> Augmented:
         """Make `count` synthetic features for each class, to train a classifier of your own on."""
-        check_names(options, TeachingOptions)
+        check_names(options, AugmentOptions)
         found, items = await self._session.runtime.work(
             lambda: (as_classes(classes), as_items(queries, "queries"))
         )

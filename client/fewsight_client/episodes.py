@@ -50,7 +50,7 @@ async def classify(
     parts = []
     with measuring(session.config.progress, count_images([*examples, *queries])) as meter:
         for part in _parts(_identified(queries), size):
-            groups = (Group("examples", examples), Group("queries", part, asked=True))
+            groups = (Group("examples", examples), Group("queries", part, are_queries=True))
             parts.append(await naming_images(session, groups, options, meter, functools.partial(send, part)))
     return _joined(parts, queries, (prediction for part in parts for prediction in part))
 

@@ -15,7 +15,7 @@ class SpaceOptions(TypedDict, total=False):
     base_set: str | None
 
 
-class TeachingOptions(SpaceOptions, total=False):
+class AugmentOptions(SpaceOptions, total=False):
     method: Method
     classifier: Head
     transductive: bool
@@ -25,7 +25,7 @@ class TeachingOptions(SpaceOptions, total=False):
     paper: dict[str, float | bool | str | None]
 
 
-class AskingOptions(TypedDict, total=False):
+class PredictOptions(TypedDict, total=False):
     top_k: int | None
     false_rejection_rate: float
     coverage: float | None
@@ -34,7 +34,7 @@ class AskingOptions(TypedDict, total=False):
     view_kind: Literal["random", "learned"]
 
 
-class EpisodeOptions(TeachingOptions, AskingOptions):
+class EpisodeOptions(AugmentOptions, PredictOptions):
     pass
 
 

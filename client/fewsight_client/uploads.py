@@ -24,11 +24,11 @@ class CacheResponse:
 
 @dataclass(frozen=True)
 class Group:
-    """Items that are embedded alike. Only `asked` ones may be unreadable, and have several views."""
+    """Items that are embedded alike. Only `are_queries` ones may be unreadable, and have several views."""
 
     stage: str
     items: Sequence[Item]
-    asked: bool = False
+    are_queries: bool = False
 
 
 class Reader:
@@ -99,12 +99,12 @@ def is_miss(error: ItemError | None) -> bool:
 async def _cache(
     session: Session, group: Group, images: list[Item], options: Mapping[str, object], meter: Meter | None
 ) -> None:
-    names = _SPACE_OPTIONS + _VIEW_OPTIONS if group.asked else _SPACE_OPTIONS
+    names = _SPACE_OPTIONS + _VIEW_OPTIONS if group.are_queries else _SPACE_OPTIONS
     send = functools.partial(_post, session, {name: options[name] for name in names if name in options})
     reader = Reader(session, images)
     while batch := await reader.next():
         await digests_first(session, batch, send)
-        if not group.asked:
+        if not group.are_queries:
             raise_unreadable(batch)
         if meter:
             meter.advance(group.stage, len(batch))

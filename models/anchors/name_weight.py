@@ -64,7 +64,7 @@ class NameEvidence:
 
 
 def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarity: float) -> NameEvidence:
-    """Judge the anchors by the class means (..., n_way, d) of `shots` (n_way,) examples."""
+    """Calibration the anchors by the class means (..., n_way, d) of `shots` (n_way,) examples."""
     seen, present, prior = shots > 0, anchors.present, anchors.prior
     responses = anchors.respond(means).astype(np.float64)
     leads = _Leads.measure(responses, seen, present, prior.noise)
@@ -123,7 +123,7 @@ class _Leads:
         rival = highest + (highest - own) / divisor
 
         scatter = (deviations**2).sum(axis=(-1, -2))[..., None]
-        # A misplaced name would inflate the noise by which it is judged, so its top class is left out.
+        # A misplaced name would inflate the noise by which it is tested, so its top class is left out.
         swap = np.maximum(np.maximum(rival, 0) ** 2 - np.maximum(own, 0) ** 2, 0) * rivals / (rivals + 1)
         cleaned = np.maximum(scatter - (swap * (seen & (rivals > 1))).sum(axis=-1, keepdims=True), 0)
         freedom = (present * (divisor - 1)).sum(axis=-1, keepdims=True) + PRIOR_STRENGTH

@@ -18,7 +18,7 @@ LOG_FACTORS = (-7.0, 7.0)
 
 
 @dataclass(frozen=True)
-class Judge:
+class Calibration:
     """Everything here is estimated from the episode alone, so queries never affect each other."""
 
     episode: Episode
@@ -46,7 +46,7 @@ class Judge:
         return rows, cosines.clip(-1, 1)
 
 
-def calibrate(episode: Episode, head: KernelHead, priors: Priors = DEFAULT) -> Judge:
+def calibrate(episode: Episode, head: KernelHead, priors: Priors = DEFAULT) -> Calibration:
     """Estimate how far to trust a head that was fitted on this single episode."""
     held = held_out.choose(episode)
     rows = held.rows[~held.copied]
@@ -59,7 +59,7 @@ def calibrate(episode: Episode, head: KernelHead, priors: Priors = DEFAULT) -> J
     by_name = episode.support[rows] @ head.blend.directions.T + head.blend.bias
     named_right = (by_name.argmax(axis=1) == labels) & head.name_used[labels]
     sets = Sets(np.sort(own), held.shots < 2, named_right.sum() / (len(rows) + 1))
-    return Judge(episode, head, scale, familiarity.fit(episode, held, head.name_used, priors), sets)
+    return Calibration(episode, head, scale, familiarity.fit(episode, held, head.name_used, priors), sets)
 
 
 def recalibrate(probabilities: Floats, calibrated: Floats) -> Floats:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import betaincinv
 
-from models.confidence.calibration import Judge
+from models.confidence.calibration import Calibration
 from models.confidence.duplicates import Duplicate, find_duplicates
 from models.vectors import Floats, Integers
 
@@ -48,7 +48,7 @@ class Need:
 
 
 @dataclass(frozen=True)
-class Report:
+class LeaveOneOutReport:
     """`accuracy` is over the `evaluated` rows, those whose class has another example; None without any."""
 
     evaluated: int
@@ -70,30 +70,32 @@ class _Trials:
     own: Floats  # the probability of the row's label
 
 
-def report(judge: Judge, progress: Callable[[int, int], None] = lambda done, total: None) -> Report:
-    trials = _leave_out(judge, progress)
+def report(
+    calibration: Calibration, progress: Callable[[int, int], None] = lambda done, total: None
+) -> LeaveOneOutReport:
+    trials = _leave_out(calibration, progress)
     count, right = len(trials.rows), int((trials.predicted == trials.labels).sum())
     cells = Counter(zip(trials.labels.tolist(), trials.predicted.tolist(), strict=True))
     confusion = [Confusion(*cell, total) for cell, total in sorted(cells.items())]
-    return Report(
+    return LeaveOneOutReport(
         evaluated=count,
         accuracy=right / count if count else None,
         accuracy_interval=_interval(right, count) if count else None,
         confusion=confusion,
-        mislabelled=_suspects(trials, judge.episode.n_way),
-        duplicates=find_duplicates(judge.episode),
-        needs=_needs(trials, confusion, judge.episode.shots),
+        mislabelled=_suspects(trials, calibration.episode.n_way),
+        duplicates=find_duplicates(calibration.episode),
+        needs=_needs(trials, confusion, calibration.episode.shots),
     )
 
 
-def _leave_out(judge: Judge, progress: Callable[[int, int], None]) -> _Trials:
-    labels = judge.episode.labels
-    rows = np.flatnonzero(judge.episode.shots[labels] > 1)
+def _leave_out(calibration: Calibration, progress: Callable[[int, int], None]) -> _Trials:
+    labels = calibration.episode.labels
+    rows = np.flatnonzero(calibration.episode.shots[labels] > 1)
     predicted, own = np.empty_like(rows), np.empty(len(rows), np.float32)
     for start in range(0, len(rows), BLOCK_ROWS):
         progress(start, len(rows))
         block = slice(start, start + BLOCK_ROWS)
-        probabilities = judge.temperature(judge.head.held_out(rows[block]))
+        probabilities = calibration.temperature(calibration.head.held_out(rows[block]))
         predicted[block] = probabilities.argmax(axis=1)
         own[block] = probabilities[np.arange(len(probabilities)), labels[rows[block]]]
     return _Trials(rows, labels[rows], predicted, own)

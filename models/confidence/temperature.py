@@ -90,8 +90,8 @@ def fit(head: KernelHead, held: HeldOut, scores: Floats, labels: Integers, prior
         freedom=min(freedom + PRIOR_FREEDOM, MOST_SHARED_FREEDOM),
         name_shares=(head.name_share[seen].sum() / count, head.name_share[~seen].sum() / count),
         repeats=(1 - 1 / shots[seen]).sum() / count,
-        clarity=np.log(example_clarity(head.problem.base) / example_clarity(None)),
-        variety=_variety(head.problem.support, head.problem.base),
+        clarity=np.log(example_clarity(head.regression.base) / example_clarity(None)),
+        variety=_variety(head.regression.support, head.regression.base),
         coefficients=np.array(priors.sharpness, np.float32),
     )
     # A class's only example says how the other classes score, but leaves nothing of its own to be found by.

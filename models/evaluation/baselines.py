@@ -4,7 +4,7 @@ import numpy as np
 
 from models import pipeline
 from models.episode import Episode, Options
-from models.evaluation.scoring import Projected, Solver
+from models.evaluation.scoring import Predictor, Projected
 from models.heads import logistic
 from models.vectors import Floats, Integers, class_means, unit
 
@@ -19,7 +19,7 @@ def logistic_regression(episode: Episode, queries: Floats, _: Projected) -> Floa
     return _logistic(episode.support, episode.labels, episode.n_way, queries)
 
 
-def logistic_on_augmented(options: Options) -> Solver:
+def logistic_on_augmented(options: Options) -> Predictor:
     """The same on the examples and the synthetic features, as a client of /augment would fit it."""
 
     def solve(episode: Episode, queries: Floats, _: Projected) -> Floats:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from models.episode import Options
 from models.errors import InvalidInput
-from models.evaluation.catalogue import NEED_A_BASE_SET, SWEEPS, Experiment
+from models.evaluation.choices import NEED_A_BASE_SET, SWEEPS, Experiment
 from models.evaluation.episodes import USUAL_QUERIES, Episodes, Protocol, sample_episodes
 from models.evaluation.intervals import interval
-from models.evaluation.report import Interval, Report, Row
+from models.evaluation.report import ExperimentReport, Interval, Row
 from models.evaluation.scoring import Dataset, Outcome, score
-from models.evaluation.trials import COUNTS, TRIALS, Setup
+from models.evaluation.trials import COUNTS, TRIALS, Comparison
 from models.evaluation.tsne import project
 
 
@@ -25,11 +25,11 @@ def run_experiment(
     options: Options,
     *,
     progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Report:
+) -> ExperimentReport:
     """`progress` gets the episodes solved and their total over all trials. It may raise to stop the run."""
     _check(experiment, dataset, protocol)
-    setup = Setup(dataset, *_sample(experiment, dataset, protocol), options)
-    trials, episodes = list(TRIALS[experiment](setup)), setup.episodes
+    comparison = Comparison(dataset, *_sample(experiment, dataset, protocol), options)
+    trials, episodes = list(TRIALS[experiment](comparison)), comparison.episodes
 
     def advance(finished_trials: int, done: int) -> None:
         progress(finished_trials * len(episodes) + done, len(trials) * len(episodes))
@@ -52,7 +52,7 @@ def run_experiment(
             )
         )
         first = accuracy if first is None else first
-    return Report(
+    return ExperimentReport(
         experiment=experiment,
         queries_per_episode=episodes.queries.shape[1],
         sweep=SWEEPS.get(experiment),

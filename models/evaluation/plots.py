@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from models.errors import InvalidInput
-from models.evaluation.report import Point, Report, Role, Row
+from models.evaluation.report import ExperimentReport, Point, Role, Row
 from models.files import atomic_write
 
 _ACCURACY = "Accuracy, % (95% interval)"
@@ -23,7 +23,7 @@ _STYLES: dict[Role, tuple[str, int, float]] = {
 }
 
 
-def save_plot(report: Report, title: str, path: Path) -> None:
+def save_plot(report: ExperimentReport, title: str, path: Path) -> None:
     """Draw the report into a file, in the format that its suffix names."""
     height = 6 if report.points else 4.5 if report.sweep else 1.6 + 0.3 * len(report.rows)
     figure = Figure(figsize=(9, height), dpi=150, layout="constrained")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from models.evaluation.catalogue import Experiment
+from models.evaluation.choices import Experiment
 
 Role = Literal["query", "synthetic", "support", "prototype", "rectified prototype"]
 
@@ -53,7 +53,7 @@ class Point:
     y: float
 
 
-class Report(BaseModel):
+class ExperimentReport(BaseModel):
     """An experiment's rows, what its sweep varies, and for `tsne` its points."""
 
     experiment: Experiment

@@ -19,7 +19,7 @@ from models.vectors import Flags, Floats
 BATCH_FLOATS = 1 << 20
 
 Projected = Callable[[], Floats]
-Solver = Callable[[Episode, Floats, Projected], Floats]
+Predictor = Callable[[Episode, Floats, Projected], Floats]
 """Scores (B, q, n_way) from a batch of episodes, their queries (B, q, d), and those projected on request."""
 
 
@@ -68,7 +68,7 @@ class Outcome:
     seconds: float
 
 
-def by_pipeline(options: Options) -> Solver:
+def by_pipeline(options: Options) -> Predictor:
     """The service's own pipeline, with these options."""
 
     def solve(episode: Episode, queries: Floats, projected: Projected) -> Floats:
@@ -78,7 +78,10 @@ def by_pipeline(options: Options) -> Solver:
 
 
 def score(
-    dataset: Dataset, episodes: Episodes, solve: Solver, progress: Callable[[int], None] = lambda done: None
+    dataset: Dataset,
+    episodes: Episodes,
+    solve: Predictor,
+    progress: Callable[[int], None] = lambda done: None,
 ) -> Outcome:
     """Solve every episode, telling `progress` after each batch how many are done."""
     rows = episodes.support.shape[1] + episodes.queries.shape[1]

@@ -29,17 +29,17 @@ class Balance:
 
     Attributes:
         ridge: The noise variance of each support row, (..., n).
-        reach: The share of its target that a new image of each class can expect, (..., n_way).
-        shortfall: By how much `reach` exceeds what one example fewer would give, as a fraction of that.
+        shrinkage: The share of its target that a new image of each class can expect, (..., n_way).
+        held_out_correction: The relative rise in `shrinkage` from one example fewer.
     """
 
     ridge: Floats
-    reach: Floats
-    shortfall: Floats
+    shrinkage: Floats
+    held_out_correction: Floats
 
 
 def weigh_examples(episode: Episode, means: Floats) -> Balance:
-    """Judge the support, whose class means are (..., n_way, d). Copies of an example count as one."""
+    """Calibration the support, whose class means are (..., n_way, d). Copies of an example count as one."""
     labels, copies = episode.labels, _copies(episode)
     distinct = class_means(np.reciprocal(copies)[..., None], labels, episode.n_way)[..., 0]
     shots = distinct * episode.shots.astype(np.float32)
@@ -52,8 +52,8 @@ def weigh_examples(episode: Episode, means: Floats) -> Balance:
     ridge = RIDGE * _on_grid(np.maximum(spread * looseness**2, _LEAST_VARIANCE))
     return Balance(
         ridge=ridge * damping[..., labels] * copies,
-        reach=shots / (shots + half),
-        shortfall=half / (shots + half) / np.where(shots > 1.5, shots - 1, np.inf),
+        shrinkage=shots / (shots + half),
+        held_out_correction=half / (shots + half) / np.where(shots > 1.5, shots - 1, np.inf),
     )
 
 

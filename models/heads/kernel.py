@@ -81,10 +81,10 @@ class Blend:
 class KernelHead:
     """A fitted head, of one episode or of a batch. Predicting does not change it."""
 
-    problem: ridge.Problem
+    regression: ridge.Regression
     solution: ridge.Solution
     blend: Blend
-    shortfall: Floats  # see `Balance`
+    held_out_correction: Floats  # see `Balance`
 
     @property
     def name_share(self) -> Floats:
@@ -102,20 +102,20 @@ class KernelHead:
         Most of the work is `ridge.project`, so a caller that has its result passes that as `projected`.
         """
         if projected is None:
-            projected = ridge.project(queries, self.problem.base)
+            projected = ridge.project(queries, self.regression.base)
         return self.blend.scores(queries, self.solution.predict(projected))
 
     def held_out(self, rows: Integers) -> Floats:
         """Score each of these support rows by a regression without it, (..., rows, n_way)."""
-        regressed = self.problem.targets(rows) - self.solution.residuals(rows)
-        members = one_hot(self.problem.labels[rows], regressed.shape[-1])
-        regressed *= 1 + members * self.shortfall[..., None, :]
-        return self.blend.scores(self.problem.support[..., rows, :], regressed)
+        regressed = self.regression.targets(rows) - self.solution.residuals(rows)
+        members = one_hot(self.regression.labels[rows], regressed.shape[-1])
+        regressed *= 1 + members * self.held_out_correction[..., None, :]
+        return self.blend.scores(self.regression.support[..., rows, :], regressed)
 
     def logits(self, queries: Floats, projected: Floats | None = None) -> Floats:
         """The scores on the scale of log probabilities, by a fixed rule: surer with more to go on."""
         precision: Floats = self.blend.precision.max(axis=-1)[..., None, None]
-        scale = TEMPERATURE * example_clarity(self.problem.base) ** 2 * precision
+        scale = TEMPERATURE * example_clarity(self.regression.base) ** 2 * precision
         return scale * self.scores(queries, projected)
 
     def predict_proba(self, queries: Floats, projected: Floats | None = None) -> Floats:
@@ -129,27 +129,27 @@ def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
     anchors, means = find_anchors(episode), class_means(episode.support, episode.labels, episode.n_way)
     evidence = weigh_names(anchors, means, episode.shots, example_clarity(episode.base))
     balance = weigh_examples(episode, means)
-    reach, blend = balance.reach, _blend(anchors, evidence, balance.reach, episode.shots > 0)
+    shrinkage, blend = balance.shrinkage, _blend(anchors, evidence, balance.shrinkage, episode.shots > 0)
 
     # The regression also learns the names' mistakes and takes them back, as far as examples can show them.
-    learned = (reach + (1 - reach) * evidence.systematic) * (reach > 0)
+    learned = (shrinkage + (1 - shrinkage) * evidence.systematic) * (shrinkage > 0)
     correction = learned * blend.name_share
-    problem = ridge.Problem(
+    regression = ridge.Regression(
         support=episode.support,
         labels=episode.labels,
         base=episode.base,
         ridge=balance.ridge,
-        own=(1 - blend.name_share) / np.where(reach > 0, reach, np.inf) + correction,
+        own=(1 - blend.name_share) / np.where(shrinkage > 0, shrinkage, np.inf) + correction,
         directions=-learned[..., None] * blend.directions,
         bias=-correction * (anchors.offsets - evidence.offsets) / evidence.gap,
     )
-    return KernelHead(problem, solver(problem), blend, balance.shortfall)
+    return KernelHead(regression, solver(regression), blend, balance.held_out_correction)
 
 
-def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats, seen: Flags) -> Blend:
-    corrected = evidence.systematic * reach.mean(axis=-1, keepdims=True)
+def _blend(anchors: Anchors, evidence: NameEvidence, shrinkage: Floats, seen: Flags) -> Blend:
+    corrected = evidence.systematic * shrinkage.mean(axis=-1, keepdims=True)
     odds = evidence.weight / (1 - evidence.weight) * (1 + CORRECTED_BONUS * corrected)
-    share = evidence.trust * odds / (odds + reach)
+    share = evidence.trust * odds / (odds + shrinkage)
     slack = (1 - share) * seen
     weight = evidence.trust * odds / (1 + odds)
     return Blend(
@@ -157,7 +157,7 @@ def _blend(anchors: Anchors, evidence: NameEvidence, reach: Floats, seen: Flags)
         bias=share * ((anchors.offsets - evidence.offsets) / evidence.gap - _cost(anchors, evidence)),
         name_share=share,
         slack=slack / np.maximum(slack.sum(axis=-1, keepdims=True), 1e-9),
-        precision=weight + (1 - weight) * reach,
+        precision=weight + (1 - weight) * shrinkage,
         trust=evidence.trust,
         seen=seen,
     )

@@ -22,21 +22,21 @@ _ROWS_AT_ONCE = 4096
 _QUERIES_AT_ONCE = 128
 
 
-def solve(problem: ridge.Problem) -> ridge.Solution:
+def solve(regression: ridge.Regression) -> ridge.Solution:
     """Solve one episode approximately. The work on the kernel is left until a query comes."""
-    count, dim = len(problem.labels), ridge.project(problem.support[:1], problem.base).shape[1]
+    count, dim = len(regression.labels), ridge.project(regression.support[:1], regression.base).shape[1]
     design = np.ones((count, dim + 1), np.float32)
     precision = np.diag([1 / LINEAR_VARIANCE] * dim + [1 / ridge.INTERCEPT])
-    moments = np.zeros((dim + 1, len(problem.own)))
+    moments = np.zeros((dim + 1, len(regression.own)))
     for start in range(0, count, _ROWS_AT_ONCE):
         rows = slice(start, start + _ROWS_AT_ONCE)
-        design[rows, :-1] = ridge.project(problem.support[rows], problem.base)
-        scale = problem.ridge[rows, None] ** -0.5
+        design[rows, :-1] = ridge.project(regression.support[rows], regression.base)
+        scale = regression.ridge[rows, None] ** -0.5
         scaled = design[rows] * scale
         precision += scaled.T @ scaled
-        moments += scaled.T @ (problem.targets(rows) * scale)
+        moments += scaled.T @ (regression.targets(rows) * scale)
     covariance = np.linalg.inv(precision)
-    fit = _Fit(problem, design, (covariance @ moments).astype(np.float32), covariance.astype(np.float32))
+    fit = _Fit(regression, design, (covariance @ moments).astype(np.float32), covariance.astype(np.float32))
     return ridge.Solution(fit.predict, fit.residuals)
 
 
@@ -44,7 +44,7 @@ def solve(problem: ridge.Problem) -> ridge.Solution:
 class _Fit:
     """`design` (n, d + 1) is the projected support and a column of ones; `linear` holds its coefficients."""
 
-    problem: ridge.Problem
+    regression: ridge.Regression
     design: Floats
     linear: Floats
     covariance: Floats
@@ -54,10 +54,10 @@ class _Fit:
         return averaged + unexplained @ self.linear
 
     def residuals(self, rows: Integers) -> Floats:
-        own, targets = self.design[rows], self.problem.targets(rows)
+        own, targets = self.design[rows], self.regression.targets(rows)
         averaged, unexplained = self._interpolate(own[:, :-1], HELD_OUT_NEIGHBOURS, rows)
         # Take each row out of the linear regression as well.
-        pull = own @ self.covariance / self.problem.ridge[rows, None]
+        pull = own @ self.covariance / self.regression.ridge[rows, None]
         influence = (pull * unexplained).sum(axis=1) / (1 - (pull * own).sum(axis=1))
         linear = unexplained @ self.linear - influence[:, None] * (targets - own @ self.linear)
         residuals: Floats = targets - averaged - linear
@@ -67,22 +67,22 @@ class _Fit:
         self, projected: Floats, neighbours: int, without: Integers | None = None
     ) -> tuple[Floats, Floats]:
         """Neighbours' weighted targets (q, n_way), and what they miss of the queries' design (q, d + 1)."""
-        problem, centres = self.problem, self.design[:, :-1]
+        regression, centres = self.regression, self.design[:, :-1]
         unexplained = np.pad(projected, ((0, 0), (0, 1)), constant_values=1)
-        by_class = np.empty((len(projected), len(problem.own)), np.float32)
-        wire = np.empty((len(projected), problem.support.shape[1]), np.float32)
+        by_class = np.empty((len(projected), len(regression.own)), np.float32)
+        wire = np.empty((len(projected), regression.support.shape[1]), np.float32)
         for start in range(0, len(projected), _QUERIES_AT_ONCE):
             for index, cosines in enumerate(projected[start : start + _QUERIES_AT_ONCE] @ centres.T, start):
                 if without is not None:
                     cosines[without[index]] = -np.inf
                 nearest = np.sort(np.argpartition(cosines, -neighbours)[-neighbours:])
                 near = self.design[nearest]
-                weights = _weights(near[:, :-1], problem.ridge[nearest], projected[index])
+                weights = _weights(near[:, :-1], regression.ridge[nearest], projected[index])
                 unexplained[index] -= weights @ near
-                by_class[index] = np.bincount(problem.labels[nearest], weights, len(problem.own))
-                wire[index] = weights @ problem.support[nearest]
-        averaged = by_class * problem.own + wire @ problem.directions.T
-        return averaged + by_class.sum(axis=1, keepdims=True) * problem.bias, unexplained
+                by_class[index] = np.bincount(regression.labels[nearest], weights, len(regression.own))
+                wire[index] = weights @ regression.support[nearest]
+        averaged = by_class * regression.own + wire @ regression.directions.T
+        return averaged + by_class.sum(axis=1, keepdims=True) * regression.bias, unexplained
 
 
 def _weights(centres: Floats, noise: Floats, query: Floats) -> Floats:

@@ -32,7 +32,7 @@ def gram(left: Floats, right: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Problem:
+class Regression:
     """Regress `one_hot(labels) * own + support @ directions.T + bias` on the projected support.
 
     Attributes:
@@ -73,7 +73,7 @@ class Solution:
     residuals: Callable[[Integers], Floats]
 
 
-Solver = Callable[[Problem], Solution]
+Solver = Callable[[Regression], Solution]
 
 
 def expansion(centres: Floats, coefficients: Floats, intercept: Floats) -> Callable[[Floats], Floats]:
@@ -81,13 +81,13 @@ def expansion(centres: Floats, coefficients: Floats, intercept: Floats) -> Calla
     return lambda projected: gram(projected, centres) @ coefficients + intercept[..., None, :]
 
 
-def solve(problem: Problem) -> Solution:
+def solve(regression: Regression) -> Solution:
     """Solve exactly, in time cubic in the number of rows."""
-    centres = project(problem.support, problem.base)
+    centres = project(regression.support, regression.base)
     system = np.add(gram(centres, centres), INTERCEPT, dtype=np.float64)
-    diagonal = np.arange(len(problem.labels))
-    system[..., diagonal, diagonal] += problem.ridge
-    dual = np.linalg.solve(system, problem.targets(slice(None)))
+    diagonal = np.arange(len(regression.labels))
+    system[..., diagonal, diagonal] += regression.ridge
+    dual = np.linalg.solve(system, regression.targets(slice(None)))
 
     @cache
     def precisions() -> NDArray[np.float64]:

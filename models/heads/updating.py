@@ -21,15 +21,15 @@ _BLOCK = 512
 _MOST_COLUMNS = 1.3
 
 
-def solve(problem: ridge.Problem) -> ridge.Solution:
+def solve(regression: ridge.Regression) -> ridge.Solution:
     """Solve an episode of any size, or a batch of small ones."""
-    if problem.support.ndim > 2:
-        return ridge.solve(problem)
-    return Updater().solve(problem, range(len(problem.labels)), range(len(problem.own)))
+    if regression.support.ndim > 2:
+        return ridge.solve(regression)
+    return Updater().solve(regression, range(len(regression.labels)), range(len(regression.own)))
 
 
 class Updater:
-    """Solves successive versions of one problem. Not for two threads at once; its solutions are."""
+    """Solves successive versions of one regression. It is not thread-safe, but its solutions are."""
 
     def __init__(self) -> None:
         self._inverse: _Inverse | None = None
@@ -42,43 +42,47 @@ class Updater:
         return self._inverse.size_bytes if self._inverse else 0
 
     def solve(
-        self, problem: ridge.Problem, row_ids: Sequence[Hashable], class_ids: Sequence[Hashable]
+        self, regression: ridge.Regression, row_ids: Sequence[Hashable], class_ids: Sequence[Hashable]
     ) -> ridge.Solution:
         """An id stands for the same features, or the same class, in every call. The order may change."""
         inverse, self._inverse = self._inverse, None  # so that a failure leaves no half-made update
         if not PLAIN_ROWS < len(row_ids) <= EXACT_ROWS:
             del inverse
-            return ridge.solve(problem) if len(row_ids) <= PLAIN_ROWS else local.solve(problem)
+            return ridge.solve(regression) if len(row_ids) <= PLAIN_ROWS else local.solve(regression)
         # A row whose class or ridge changed is removed and added again.
-        labels = map(class_ids.__getitem__, problem.labels.tolist())
-        keys = list(zip(row_ids, labels, problem.ridge.tolist(), strict=True))
+        labels = map(class_ids.__getitem__, regression.labels.tolist())
+        keys = list(zip(row_ids, labels, regression.ridge.tolist(), strict=True))
         slots = np.array([self._slots.get(key, -1) for key in keys])
         new = np.flatnonzero(slots < 0)
         changes = 2 * len(new) + len(self._slots) - len(keys)
-        if inverse and problem.base is self._base and inverse.columns + changes <= _MOST_COLUMNS * len(keys):
+        if (
+            inverse
+            and regression.base is self._base
+            and inverse.columns + changes <= _MOST_COLUMNS * len(keys)
+        ):
             inverse.keep_only(slots[slots >= 0])
             inverse.choose_classes([self._classes.get(class_id, -1) for class_id in class_ids])
         else:
-            inverse, new = _Inverse(problem), np.arange(len(keys))
-        slots[new] = inverse.add(problem, new)
+            inverse, new = _Inverse(regression), np.arange(len(keys))
+        slots[new] = inverse.add(regression, new)
         self._slots = dict(zip(keys, slots.tolist(), strict=True))
         self._classes = {class_id: index for index, class_id in enumerate(class_ids)}
-        self._inverse, self._base = inverse, problem.base
-        return inverse.solution(problem, slots)
+        self._inverse, self._base = inverse, regression.base
+        return inverse.solution(regression, slots)
 
 
 class _Inverse:
     """`A`, without the kernel's intercept. Rows have slots; that of a removed row stays, and counts as zero.
 
-    `solved` is `A @ [support | 1 | one_hot(labels)]`. Every problem's targets are a mix of those columns, so
+    `solved` is `A @ [support | 1 | one_hot(labels)]`. The targets are always a mix of those columns, so
     new names or weights need no new solve.
     """
 
-    def __init__(self, problem: ridge.Problem) -> None:
-        self.dim = problem.support.shape[1]
+    def __init__(self, regression: ridge.Regression) -> None:
+        self.dim = regression.support.shape[1]
         self.terms: list[tuple[int, Floats]] = []
-        self.centres = ridge.project(problem.support[:0], problem.base)
-        self.solved = np.zeros((0, self.dim + 1 + len(problem.own)), np.float32)
+        self.centres = ridge.project(regression.support[:0], regression.base)
+        self.solved = np.zeros((0, self.dim + 1 + len(regression.own)), np.float32)
         self.diagonal = np.zeros(0, np.float32)
         self.live = np.zeros(0, bool)
 
@@ -106,47 +110,47 @@ class _Inverse:
             self._append(-1, columns @ root.T, root @ self.solved[block])
             self.live[block] = False
 
-    def add(self, problem: ridge.Problem, rows: Integers) -> Integers:
-        """Take in these rows of the problem, and return their slots."""
+    def add(self, regression: ridge.Regression, rows: Integers) -> Integers:
+        """Take in these rows of the regression, and return their slots."""
         first, count = len(self.live), len(rows)
         if count:
-            self.centres = np.vstack([self.centres, ridge.project(problem.support[rows], problem.base)])
+            self.centres = np.vstack([self.centres, ridge.project(regression.support[rows], regression.base)])
             self.solved = np.pad(self.solved, ((0, count), (0, 0)))
             self.diagonal = np.pad(self.diagonal, (0, count))
             self.live = np.pad(self.live, (0, count), constant_values=True)
         for start in range(0, count, _BLOCK):
-            self._add_block(problem, rows[start : start + _BLOCK], first + start)
+            self._add_block(regression, rows[start : start + _BLOCK], first + start)
         return first + np.arange(count)
 
-    def solution(self, problem: ridge.Problem, slots: Integers) -> ridge.Solution:
+    def solution(self, regression: ridge.Regression, slots: Integers) -> ridge.Solution:
         """Mix the solved columns, and bring in the intercept by the Sherman-Morrison formula."""
         self.solved[~self.live] = 0
         ones = self.solved[:, self.dim].copy()
-        dual = self.solved[:, self.dim + 1 :] * problem.own
-        if problem.directions.any():
-            dual += self.solved[:, : self.dim] @ problem.directions.T
+        dual = self.solved[:, self.dim + 1 :] * regression.own
+        if regression.directions.any():
+            dual += self.solved[:, : self.dim] @ regression.directions.T
         total = ones.sum(dtype=np.float64)
         weight = 1 / (1 / ridge.INTERCEPT + total)
-        intercept = weight * (dual.sum(axis=0, dtype=np.float64) + total * problem.bias)
-        dual += np.outer(ones, (problem.bias - intercept).astype(np.float32))
+        intercept = weight * (dual.sum(axis=0, dtype=np.float64) + total * regression.bias)
+        dual += np.outer(ones, (regression.bias - intercept).astype(np.float32))
         precisions = (self.diagonal - weight * ones**2).astype(np.float32)
         return ridge.Solution(
             ridge.expansion(self.centres, dual, intercept.astype(np.float32)),
             lambda rows: dual[slots[rows]] / precisions[slots[rows], None],
         )
 
-    def _add_block(self, problem: ridge.Problem, rows: Integers, first: int) -> None:
+    def _add_block(self, regression: ridge.Regression, rows: Integers, first: int) -> None:
         centres = self.centres[first : first + len(rows)]
         similarities = ridge.gram(self.centres[:first], centres)
         similarities *= self.live[:first, None]
         weights = self._times(similarities)
-        schur = ridge.gram(centres, centres) + np.diag(problem.ridge[rows]) - similarities.T @ weights
+        schur = ridge.gram(centres, centres) + np.diag(regression.ridge[rows]) - similarities.T @ weights
         root = _inverse_root(schur)
         sides = np.hstack(
             [
-                problem.support[rows],
+                regression.support[rows],
                 np.ones((len(rows), 1), np.float32),
-                one_hot(problem.labels[rows], len(problem.own)),
+                one_hot(regression.labels[rows], len(regression.own)),
             ]
         )
         term = np.vstack([weights @ -root.T, root.T])

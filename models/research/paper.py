@@ -32,7 +32,7 @@ STEP_LENGTH = 0.075
 
 
 @dataclass(frozen=True)
-class _Problem:
+class _Inputs:
     """One episode in the space where it is fitted."""
 
     borrowed: Tensor  # (N, count, d)
@@ -68,7 +68,7 @@ class _Networks:
     """The encoder, the transformation and the decoder."""
 
     def __init__(
-        self, base: BaseSet, problem: _Problem, settings: PaperSettings, rng: np.random.Generator
+        self, base: BaseSet, inputs: _Inputs, settings: PaperSettings, rng: np.random.Generator
     ) -> None:
         d, s = base.features.shape[1], base.names.shape[1]
         if settings.start == "random":
@@ -76,7 +76,7 @@ class _Networks:
             offsets = torch.zeros(1, s)
         else:
             starts = base.encoder, np.eye(s, dtype=np.float32), base.decoder
-            offsets = problem.names - problem.borrowed.mean(1) @ torch.tensor(base.encoder)
+            offsets = inputs.names - inputs.borrowed.mean(1) @ torch.tensor(base.encoder)
         maps = [_Map(start, non_linear=settings.non_linear, rng=rng) for start in starts]
         self.encode, self.transform, self.decode = maps
         self.offsets = offsets.requires_grad_()
@@ -86,18 +86,18 @@ class _Networks:
         """Eq. 5, from the borrowed features' codes (N, count, s)."""
         return self.decode(self.transform(codes) + self.offsets[:, None])
 
-    def loss(self, problem: _Problem, settings: PaperSettings) -> Tensor:
+    def loss(self, inputs: _Inputs, settings: PaperSettings) -> Tensor:
         """Eq. 9."""
-        codes, names = self.encode(problem.borrowed), problem.names[problem.labels]
+        codes, names = self.encode(inputs.borrowed), inputs.names[inputs.labels]
         decoded = self.decode(names)
-        encoder = _distance(codes, problem.base_names[:, None])
+        encoder = _distance(codes, inputs.base_names[:, None])
         if settings.encoder_reconstruction:
-            encoder = encoder + _distance(self.encode.back(codes), problem.borrowed)
-        decoder = _distance(decoded, problem.support)
+            encoder = encoder + _distance(self.encode.back(codes), inputs.borrowed)
+        decoder = _distance(decoded, inputs.support)
         if settings.decoder_reconstruction:
             decoder = decoder + _distance(self.decode.back(decoded), names)
-        transformation = _distance(self.transform(problem.base_names) + self.offsets, problem.names)
-        compactness = _distance(self.generate(codes), problem.prototypes[:, None])
+        transformation = _distance(self.transform(inputs.base_names) + self.offsets, inputs.names)
+        compactness = _distance(self.generate(codes), inputs.prototypes[:, None])
         return (
             settings.compactness * compactness
             + settings.encoder * encoder
@@ -150,8 +150,8 @@ def descend(
     base, centred = episode.base, settings.start == "base-set"
     assert base is not None
     borrowed = untransformed(episode, prototypes, borrow_from, count, rng)
-    problem = _pose(episode, base, prototypes, borrowed, base.names[borrow_from], centred=centred)
-    networks = _Networks(base, problem, settings, rng)
+    inputs = _inputs(episode, base, prototypes, borrowed, base.names[borrow_from], centred=centred)
+    networks = _Networks(base, inputs, settings, rng)
     shots = max(len(episode.labels) / episode.n_way, 1)
     rate = settings.learning_rate or STEP_LENGTH * (shots / base.decoder.size) ** 0.5
     optimiser = torch.optim.Adam(networks.weights, lr=rate, fused=True)
@@ -159,16 +159,16 @@ def descend(
     losses = []
     for _ in range(settings.steps):
         optimiser.zero_grad()
-        loss = networks.loss(problem, settings)
+        loss = networks.loss(inputs, settings)
         loss.backward()
         optimiser.step()
         schedule.step()
         losses.append(loss.item())
-    features = unit(networks.generate(networks.encode(problem.borrowed)).detach().numpy())
+    features = unit(networks.generate(networks.encode(inputs.borrowed)).detach().numpy())
     return (_uncentre(features, base.mean) if centred else features), losses
 
 
-def _pose(
+def _inputs(
     episode: Episode,
     base: BaseSet,
     prototypes: Floats,
@@ -176,7 +176,7 @@ def _pose(
     base_names: Floats,
     *,
     centred: bool,
-) -> _Problem:
+) -> _Inputs:
     place, place_names = (base.centre, base.centre_names) if centred else (unit, np.asarray)
     # A class with no name vector takes the one that its prototype encodes to.
     names = unit(base.centre(prototypes) @ base.encoder)
@@ -190,7 +190,7 @@ def _pose(
         place(episode.support),
         episode.labels,
     )
-    return _Problem(*map(torch.tensor, arrays))
+    return _Inputs(*map(torch.tensor, arrays))
 
 
 def _uncentre(directions: Floats, mean: Floats) -> Floats:

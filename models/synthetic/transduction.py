@@ -1,6 +1,6 @@
 """Transduction: letting a batch of queries inform each other.
 
-The default is soft k-means that makes no assumption about the class mix. Each query is judged by clusters and
+The default is soft k-means that makes no assumption about the class mix. Each query is scored by clusters and
 class counts from which it has been left out, so that it cannot confirm its own guess.
 """
 
@@ -27,7 +27,7 @@ KMEANS_STEPS = 20
 
 
 def assign(episode: Episode, head: KernelHead, queries: Floats, projected: Floats | None = None) -> Floats:
-    """Class probabilities (..., q, n_way) of queries (..., q, d), judged together."""
+    """Class probabilities (..., q, n_way) of queries (..., q, d), which affect each other."""
     points = ridge.project(queries, episode.base) if projected is None else projected
     logits, others = head.logits(queries, points), queries.shape[-2] - 1
     shares: Floats = softmax(logits, axis=-1)

@@ -81,7 +81,7 @@ def remove(
     examples: Annotated[list[str] | None, typer.Option("--example", help="An id, as in `report`.")] = None,
 ) -> None:
     """Remove classes or examples, with their images. Each option can be repeated."""
-    from workers.classifiers.describing import edited
+    from workers.classifiers.responses import edited
     from workers.classifiers.storage.editing import editing
 
     if not classes and not examples:
@@ -99,7 +99,7 @@ def remove(
 def list_saved(as_json: AsJson = False) -> None:
     """List the classifiers that the command line saved, newest first."""
     from service.cli.console import print_table
-    from workers.classifiers.describing import summary
+    from workers.classifiers.responses import summary
     from workers.classifiers.schemas import ClassifierPage
     from workers.settings import SHARED
 
@@ -122,13 +122,14 @@ def predict(classifier: Which, queries: Queries, output: Format = "table") -> No
     from service.cli.console import local_context
     from service.cli.predictions import print_predictions, query_items
     from workers.classifiers.schemas import PredictJob
-    from workers.schemas.episodes import Asking
+    from workers.schemas.episodes import PredictRequest
     from workers.uploads import FileImages
 
     images = FileImages()
     classifier_id, items = _find(classifier), query_items(queries, images)
     job = PredictJob(
-        classifier_id=classifier_id, body=Asking(queries=items[:1], top_k=None if output == "json" else 1)
+        classifier_id=classifier_id,
+        body=PredictRequest(queries=items[:1], top_k=None if output == "json" else 1),
     )
     job.body.queries = items  # after validation, as in `save`
     with local_context(images) as context:
@@ -235,9 +236,9 @@ def _reader() -> "Reader":
 
 
 def _all() -> list["Classifier"]:
-    found, mark = _reader().page(1000, None)
-    while mark:
-        more, mark = _reader().page(1000, mark)
+    found, cursor = _reader().page(1000, None)
+    while cursor:
+        more, cursor = _reader().page(1000, cursor)
         found += more
     return found
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from models.choices import Classifier, Method
+from models.choices import HeadName, Method
 
 Format = Annotated[
     Literal["table", "csv", "json"], typer.Option("--format", help="How to print the answers.")
@@ -22,7 +22,7 @@ def classify(
     backbone: Annotated[str | None, typer.Option(help="A name from GET /backbones.")] = None,
     base_set: Annotated[str | None, typer.Option(help="A name from GET /base-sets.")] = None,
     method: Method = "stda",
-    classifier: Classifier = "kernel",
+    classifier: HeadName = "kernel",
     transductive: Annotated[
         bool, typer.Option("--transductive", help="Let the queries inform each other.")
     ] = False,

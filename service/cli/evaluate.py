@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from models.choices import Classifier, Method, Transduction
+from models.choices import HeadName, Method, Transduction
 from models.errors import InvalidInput
-from models.evaluation.catalogue import Experiment
+from models.evaluation.choices import Experiment
 from service.cli.base_set import BackboneName, Data, Split
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def evaluate(
     base_set: Annotated[str | None, typer.Option(help="A name from `fewsight base-set list`.")] = None,
     names: Annotated[str | None, typer.Option(help="A file of your own vectors for these classes.")] = None,
     method: Method = "stda",
-    classifier: Classifier = "kernel",
+    classifier: HeadName = "kernel",
     transductive: Annotated[
         bool, typer.Option("--transductive", help="Let queries inform each other.")
     ] = False,

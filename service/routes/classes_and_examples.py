@@ -10,7 +10,7 @@ from service.bodies import read_body
 from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
 from service.routes.classifiers import After, ClassifierId, Limit, Saved, job_reader
 from service.spec import BLUE_PNG, RED_PNG, request_body
-from workers.classifiers.describing import saved_examples
+from workers.classifiers.responses import saved_examples
 from workers.classifiers.schemas import (
     AddJob,
     ClassChange,
@@ -22,7 +22,7 @@ from workers.classifiers.schemas import (
     NewExamples,
     SavedExample,
 )
-from workers.classifiers.storage import pictures
+from workers.classifiers.storage import images
 from workers.classifiers.storage.editing import editing
 from workers.classifiers.storage.records import find_class
 from workers.uploads import Upload
@@ -95,8 +95,8 @@ def list_examples(
     after: After = None,
 ) -> ExamplePage:
     """The examples of the classifier, or of one class."""
-    page, mark = reader.example_page(classifier_id, label, limit, after)
-    return ExamplePage(examples=saved_examples(page.examples, page.classes), next=mark)
+    page, cursor = reader.example_page(classifier_id, label, limit, after)
+    return ExamplePage(examples=saved_examples(page.examples, page.classes), next=cursor)
 
 
 async def _example_change(request: Request) -> ExampleChange:
@@ -130,10 +130,10 @@ def delete_example(classifier_id: ClassifierId, example_id: ExampleId, reader: S
 @router.get(
     "/examples/{example_id}/image",
     response_class=Response,
-    responses={200: {"content": {pictures.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}},
+    responses={200: {"content": {images.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}},
 )
 def get_example_image(classifier_id: ClassifierId, example_id: ExampleId, reader: Saved) -> Response:
     """The reduced copy of an example's image, as the backbone sees it."""
     # Not cached, so that no copy outlives the example.
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    return Response(reader.image(classifier_id, example_id), media_type=pictures.MEDIA_TYPE, headers=headers)
+    return Response(reader.image(classifier_id, example_id), media_type=images.MEDIA_TYPE, headers=headers)

@@ -15,7 +15,7 @@ from service.access import AppSettings, Owner
 from service.bodies import read_body, receive_into
 from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
 from service.spec import BLUE_PNG, RED_PNG, request_body
-from workers.classifiers import archive, describing
+from workers.classifiers import archive, responses
 from workers.classifiers.schemas import (
     ChangeJob,
     ClassifierChange,
@@ -30,7 +30,7 @@ from workers.classifiers.schemas import (
 from workers.classifiers.storage import editing
 from workers.classifiers.storage.database import open_database
 from workers.classifiers.storage.reading import Reader
-from workers.schemas.episodes import Asking, EpisodeResponse
+from workers.schemas.episodes import EpisodeResponse, PredictRequest
 from workers.schemas.items import Name
 from workers.uploads import Upload
 
@@ -89,8 +89,8 @@ async def create_classifier(request: Request, owner: Owner) -> Response:
 @router.get("")
 def list_classifiers(reader: Saved, limit: Limit = 100, after: After = None) -> ClassifierPage:
     """This API key's classifiers, and those that the command line saved."""
-    found, mark = reader.page(limit, after)
-    return ClassifierPage(classifiers=[describing.summary(one, reader.owner) for one in found], next=mark)
+    found, cursor = reader.page(limit, after)
+    return ClassifierPage(classifiers=[responses.summary(one, reader.owner) for one in found], next=cursor)
 
 
 @router.post("/import", status_code=201, openapi_extra={"requestBody": _ARCHIVE_BODY})
@@ -115,7 +115,7 @@ async def import_classifier(
 @router.get("/{classifier_id}")
 def get_classifier(classifier_id: ClassifierId, reader: Saved) -> SavedClassifier:
     """A classifier and its classes."""
-    return describing.detail(reader, classifier_id)
+    return responses.detail(reader, classifier_id)
 
 
 @router.patch(
@@ -142,11 +142,11 @@ def delete_classifier(classifier_id: ClassifierId, reader: Saved) -> None:
     response_model=EpisodeResponse,
     dependencies=[JOB_HEADERS],
     responses=ACCEPTED,
-    openapi_extra=request_body(Asking, {"queries": [{"id": "q1", "image": RED_PNG}]}),
+    openapi_extra=request_body(PredictRequest, {"queries": [{"id": "q1", "image": RED_PNG}]}),
 )
 async def predict(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
     """Label the queries, as /episodes would with the classifier's classes."""
-    read = job_reader(request, Asking, PredictJob, classifier_id=classifier_id)
+    read = job_reader(request, PredictRequest, PredictJob, classifier_id=classifier_id)
     return await dispatch(request, "classifier_predict", owner, read=read)
 
 

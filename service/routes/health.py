@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel
 
-from service.dispatch import AppDesk
+from service.dispatch import AppQueue
 from workers.jobs.supervisor import why_not_ready
 
 router = APIRouter(tags=["Health"])
@@ -22,8 +22,8 @@ async def health() -> Health:
 
 
 @router.get("/readyz")
-async def readiness(desk: AppDesk) -> Health:
+async def readiness(queue: AppQueue) -> Health:
     """200 when a request would be answered now; otherwise 503, with the reason."""
-    if reason := why_not_ready(await desk.call(desk.runner.workers)):
+    if reason := why_not_ready(await queue.call(queue.runner.workers)):
         raise reason
     return Health()

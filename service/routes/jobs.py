@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, RootModel
 from models.errors import Conflict, NotFound
 from service.access import AppSettings, Owner
 from service.bodies import read_body
-from service.dispatch import JOB_HEADERS, AppDesk, dispatch
+from service.dispatch import JOB_HEADERS, AppQueue, dispatch
 from service.job_views import Job, JobList, job_response, view
 from workers.catalog import trained
 from workers.catalog.datasets import inside_datasets
@@ -60,36 +60,36 @@ async def start_job(request: Request, settings: AppSettings, owner: Owner) -> Re
 
 @router.get("/jobs")
 async def list_jobs(
-    desk: AppDesk,
+    queue: AppQueue,
     owner: Owner,
     kind: Annotated[list[OfflineKind] | None, Query(description="Repeat it for several kinds.")] = None,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
 ) -> JobList:
     """The jobs that this API key started with POST /jobs, newest first."""
-    jobs = [job for job in await desk.offline_jobs(owner) if not kind or job.kind in kind]
+    jobs = [job for job in await queue.offline_jobs(owner) if not kind or job.kind in kind]
     return JobList(jobs=[view(job) for job in jobs[:limit]])
 
 
 @router.get("/jobs/{job_id}", response_model=Job)
-async def get_job(job_id: str, desk: AppDesk, owner: Owner) -> Response:
+async def get_job(job_id: str, queue: AppQueue, owner: Owner) -> Response:
     """A job's state and progress and, once it has succeeded, its result."""
-    job = await desk.find(job_id, owner)
-    return job_response(job, await desk.result(job) if job.media_type == JSON else None)
+    job = await queue.find(job_id, owner)
+    return job_response(job, await queue.result(job) if job.media_type == JSON else None)
 
 
 @router.delete("/jobs/{job_id}", response_model=Job)
-async def cancel_job(job_id: str, desk: AppDesk, owner: Owner) -> Response:
+async def cancel_job(job_id: str, queue: AppQueue, owner: Owner) -> Response:
     """Cancel a job. One that has ended stays as it is."""
-    return job_response(await desk.cancel(job_id, owner))
+    return job_response(await queue.cancel(job_id, owner))
 
 
 @router.get("/jobs/{job_id}/result", responses={200: {"content": {NPZ: {}}}})
-async def get_job_result(job_id: str, desk: AppDesk, owner: Owner) -> Response:
+async def get_job_result(job_id: str, queue: AppQueue, owner: Owner) -> Response:
     """The body that waiting would have returned, be it JSON, an .npz or an error."""
-    job = await desk.find(job_id, owner)
+    job = await queue.find(job_id, owner)
     if not job.ended:
         raise Conflict(f"The job is still {job.state}. Ask again when it has ended.", code="job_unfinished")
-    return Response(await desk.result(job), media_type=job.media_type)
+    return Response(await queue.result(job), media_type=job.media_type)
 
 
 @router.get(
@@ -98,10 +98,10 @@ async def get_job_result(job_id: str, desk: AppDesk, owner: Owner) -> Response:
     responses={200: {"content": {media_type: {} for media_type in _MEDIA_TYPES.values()}}},
 )
 async def get_job_file(
-    job_id: str, file: ReportFile, desk: AppDesk, settings: AppSettings, owner: Owner
+    job_id: str, file: ReportFile, queue: AppQueue, settings: AppSettings, owner: Owner
 ) -> Response:
     """A training job's model card or one of its figures, as soon as the job has written it."""
-    content = await run_in_threadpool(_read_report, settings, await desk.find(job_id, owner), file)
+    content = await run_in_threadpool(_read_report, settings, await queue.find(job_id, owner), file)
     media_type = _MEDIA_TYPES[file.rpartition(".")[2]]
     return Response(content, media_type=media_type, headers={"Cache-Control": "no-store"})
 

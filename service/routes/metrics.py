@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 
 from models.errors import Unavailable
 from service.access import Owner
-from service.dispatch import AppDesk
+from service.dispatch import AppQueue
 from workers.jobs.records import QUEUES, WorkerStatus
 from workers.jobs.runners.runner import Runner
 
@@ -20,9 +20,9 @@ router = APIRouter(tags=["Health"])
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-async def metrics(request: Request, desk: AppDesk, owner: Owner) -> PlainTextResponse:
+async def metrics(request: Request, queue: AppQueue, owner: Owner) -> PlainTextResponse:
     """In Prometheus's text format."""
-    text = await desk.call(generate_latest, _Everything(request.app.state.registry, desk.runner))
+    text = await queue.call(generate_latest, _Everything(request.app.state.registry, queue.runner))
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
 
 

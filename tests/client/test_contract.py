@@ -77,8 +77,8 @@ def test_each_answer_has_the_fields_and_types_of_the_spec(spec, kind):
     ("keywords", "name", "arguments"),
     [
         (options.EpisodeOptions, "EpisodeRequest", {"classes", "queries"}),
-        (options.TeachingOptions, "AugmentRequest", {"classes", "queries"}),
-        (options.AskingOptions, "Asking", {"queries"}),
+        (options.AugmentOptions, "AugmentRequest", {"classes", "queries"}),
+        (options.PredictOptions, "PredictRequest", {"queries"}),
         (options.ClassifierOptions, "NewClassifier", {"name", "classes"}),
         (options.ClassifierChange, "ClassifierChange", set()),
         (options.ClassChange, "ClassChange", set()),

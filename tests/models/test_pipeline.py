@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from models import pipeline
-from models.choices import Classifier
+from models.choices import HeadName
 from models.episode import Episode, Options
 from models.errors import InvalidInput
 from models.vectors import unit
@@ -68,7 +68,7 @@ def test_an_episode_in_a_batch_is_solved_as_it_is_alone(options):
         np.testing.assert_allclose(alone, together[index], atol=1e-3)
 
 
-@pytest.mark.parametrize("classifier", get_args(Classifier))
+@pytest.mark.parametrize("classifier", get_args(HeadName))
 def test_every_classifier_learns_a_named_class_and_skips_an_empty_one(classifier):
     episode, queries, truth = made_up_episode([0, 0, 2, 2], queries=[0, 20, 20, 20])
     episode = replace(episode, named=np.array([False, True, True, True]))

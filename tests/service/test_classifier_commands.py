@@ -93,12 +93,12 @@ def test_an_unreadable_example_is_named_and_nothing_is_saved(photos):
 
 def test_a_key_uses_what_the_commands_save_and_sees_their_changes_at_once(server, api, photos):
     url = "/classifiers/" + run(server.home, "save", "shared", photos / "support", "--method", "none").strip()
-    asking = {"queries": [item(data) for data in QUERIES]}
-    assert labels(api.post(f"{url}/predict", json=asking)) == QUERY_LABELS
+    request = {"queries": [item(data) for data in QUERIES]}
+    assert labels(api.post(f"{url}/predict", json=request)) == QUERY_LABELS
     assert api.get(url).json()["read_only"]
     problem(api.delete(url), 409, "read_only")
     problem(api.post(f"{url}/classes", json={"classes": [{"name": "cat"}]}), 409, "read_only")
     run(server.home, "change", "shared", "--name", "renamed", "--backbone", "siglip2-base")
-    assert api.post(f"{url}/predict", json=asking).json()["backbone"] == "siglip2-base"
+    assert api.post(f"{url}/predict", json=request).json()["backbone"] == "siglip2-base"
     run(server.home, "delete", "renamed")
-    problem(api.post(f"{url}/predict", json=asking), 404, "unknown_classifier")
+    problem(api.post(f"{url}/predict", json=request), 404, "unknown_classifier")

@@ -11,7 +11,7 @@ import numpy as np
 from models.errors import Unavailable
 from models.semantics.names import phrase
 from models.vectors import Floats
-from workers.engine.engine import Engine, Progress
+from workers.engine.engine import Engine, OnProgress
 from workers.schemas.items import ClassSpec
 from workers.settings import Settings
 
@@ -25,7 +25,7 @@ OWN_VECTORS = "vectors"
 
 
 def encode_names(
-    engine: Engine, owner: str, encoder: str, classes: Sequence[ClassSpec], progress: Progress | None = None
+    engine: Engine, owner: str, encoder: str, classes: Sequence[ClassSpec], progress: OnProgress | None = None
 ) -> list[Floats | None]:
     """A vector for each class, or None where the encoder has none. `semantic` is not looked at."""
     if encoder == SIGLIP2:

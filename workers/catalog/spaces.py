@@ -13,7 +13,7 @@ from models.vectors import Flags, Floats
 from workers.catalog.backbones import find_backbone
 from workers.catalog.base_sets import BUILT_IN_NAME, backbone_of, find_base_set, load_base_set
 from workers.catalog.name_encoders import OWN_VECTORS, SIGLIP2, encode_names
-from workers.engine.engine import Engine, Progress
+from workers.engine.engine import Engine, OnProgress
 from workers.schemas.items import ClassSpec
 
 _NAMES_IN_A_WARNING = 10
@@ -78,7 +78,7 @@ def backbone_space(engine: Engine, owner: str, backbone: str | None) -> Space:
 
 
 def name_vectors(
-    engine: Engine, owner: str, space: Space, classes: Sequence[ClassSpec], progress: Progress | None = None
+    engine: Engine, owner: str, space: Space, classes: Sequence[ClassSpec], progress: OnProgress | None = None
 ) -> ClassNames:
     """Each class's own `semantic` vector, else the one that its name encodes to in this space."""
     encoder = space.name_encoder

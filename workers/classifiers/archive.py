@@ -19,17 +19,17 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt, ValidationEr
 from models.errors import FewsightError, InvalidInput, LimitExceeded
 from workers.catalog.backbones import list_backbones
 from workers.catalog.base_sets import find_base_set
-from workers.classifiers.describing import edited
+from workers.classifiers.responses import edited
 from workers.classifiers.schemas import Description, EditedClassifier, ExampleName, SavedMethod
 from workers.classifiers.storage import editing
-from workers.classifiers.storage.pictures import MAX_PICTURE_BYTES, check_picture
+from workers.classifiers.storage.images import MAX_KEPT_IMAGE_BYTES, check_kept_image
 from workers.classifiers.storage.reading import Reader
 from workers.classifiers.storage.records import (
     FLOAT,
     Class,
+    ClassifierConfig,
     Content,
     Example,
-    Setup,
     batches,
     check_size,
     name_key,
@@ -95,8 +95,8 @@ def import_classifier(
     """
     with _open(file) as archive:
         manifest = _read_manifest(archive)
-        setup = Setup(**manifest.model_dump(include=set(Setup.__dataclass_fields__)))
-        warnings = _missing_here(settings, reader.owner, setup)
+        config = ClassifierConfig(**manifest.model_dump(include=set(ClassifierConfig.__dataclass_fields__)))
+        warnings = _missing_here(settings, reader.owner, config)
         ids = new_ids()
         classes = [Class(next(ids), **dict(entry)) for entry in manifest.classes]
         checksums = [member.CRC for member in archive.infolist()]
@@ -104,7 +104,7 @@ def import_classifier(
             reader.database,
             reader.owner,
             name=name or manifest.name,
-            setup=setup,
+            config=config,
             classes=classes,
             contents=_read_contents(archive, manifest, classes, ids),
             request_key=request_key and repr((reader.owner, request_key, name, checksums)),
@@ -129,7 +129,7 @@ def _write(reader: Reader, classifier_id: str, file: IO[bytes]) -> None:
         format="fewsight-classifier",
         version=VERSION,
         name=snapshot.classifier.name,
-        **asdict(snapshot.classifier.setup),
+        **asdict(snapshot.classifier.config),
         classes=[ArchivedClass(**entry._asdict()) for entry in snapshot.classes],
         examples=[ArchivedExample(label=labels[row.class_id], **row._asdict()) for row in snapshot.examples],
     )
@@ -182,9 +182,9 @@ def _read_contents(
 
 
 def _read_image(archive: zipfile.ZipFile, name: str) -> bytes:
-    image = _read_member(archive, name, MAX_PICTURE_BYTES)
+    image = _read_member(archive, name, MAX_KEPT_IMAGE_BYTES)
     try:
-        check_picture(image)
+        check_kept_image(image)
     except FewsightError:
         raise _damaged(f"{name} is not a reduced WebP image.") from None
     return image
@@ -216,21 +216,21 @@ def _parse(model: type[M], text: str) -> M:
     raise _damaged(f"{_MANIFEST}{place and ', '}{place}: {fault['msg'][:200]}.")
 
 
-def _missing_here(settings: Settings, owner: str, setup: Setup) -> list[str]:
+def _missing_here(settings: Settings, owner: str, config: ClassifierConfig) -> list[str]:
     """It is imported all the same, since its images can be embedded again for a backbone that is here."""
     warnings = []
     known = {info.name: info for info in list_backbones(settings, owner)}
-    info = known.get(setup.backbone or "")
-    if info and info.space == setup.space and info.dim != setup.dim:
-        raise _damaged(f"its features have {setup.dim} values where its space has {info.dim}.")
-    if setup.backbone and (info is None or info.space not in (None, setup.space)):
+    info = known.get(config.backbone or "")
+    if info and info.space == config.space and info.dim != config.dim:
+        raise _damaged(f"its features have {config.dim} values where its space has {info.dim}.")
+    if config.backbone and (info is None or info.space not in (None, config.space)):
         warnings.append(
-            f"This server has no backbone for the space {setup.space}. Before predicting, set the "
+            f"This server has no backbone for the space {config.space}. Before predicting, set the "
             "classifier's `backbone`, which embeds its images again."
         )
-    if setup.base_set:
+    if config.base_set:
         try:
-            find_base_set(settings, setup.base_set, owner)
+            find_base_set(settings, config.base_set, owner)
         except InvalidInput as error:
             warnings.append(error.detail)
     return warnings

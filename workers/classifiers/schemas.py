@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema, model_validator
 
 from workers.limits import MAX_ITEMS, check_limit
-from workers.schemas.episodes import Asking
+from workers.schemas.episodes import PredictRequest
 from workers.schemas.items import Classes, Direction, Items, Name, RequestModel
 
 SavedMethod = Literal["stda", "none"]
@@ -140,7 +140,7 @@ class AddJob(ClassifierJob):
 
 
 class PredictJob(ClassifierJob):
-    body: Asking
+    body: PredictRequest
 
 
 class ConfusionCell(BaseModel):

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 from models.errors import Unavailable
 
 Vector = NDArray[np.float32]
-Model = Callable[[Sequence[Any]], NDArray[np.float32]]  # a row for each input
+Forward = Callable[[Sequence[Any]], NDArray[np.float32]]  # a row for each input
 
 
 @dataclass(eq=False)
 class Lane:
     """One request's inputs that are waiting for one model."""
 
-    model: Model
+    model: Forward
     waiting: deque[tuple[Any, Future[Vector]]] = field(default_factory=deque)
 
 
@@ -30,7 +30,9 @@ class Batcher:
     """Fills each batch from the lanes in turn: a huge request delays a small one by about one batch."""
 
     def __init__(
-        self, batch_size: int, forward: Callable[[Model, Sequence[Any]], NDArray[np.float32]] = operator.call
+        self,
+        batch_size: int,
+        forward: Callable[[Forward, Sequence[Any]], NDArray[np.float32]] = operator.call,
     ) -> None:
         self.batch_size = batch_size
         self._forward = forward
@@ -66,7 +68,7 @@ class Batcher:
             if batch:
                 self._run(model, batch)
 
-    def _take(self, model: Model) -> list[tuple[Any, Future[Vector]]]:
+    def _take(self, model: Forward) -> list[tuple[Any, Future[Vector]]]:
         batch: list[tuple[Any, Future[Vector]]] = []
         turns = deque(lane for lane in self._lanes if lane.model is model)
         while turns and len(batch) < self.batch_size:
@@ -81,7 +83,7 @@ class Batcher:
                 del self._lanes[lane]
         return batch
 
-    def _run(self, model: Model, batch: list[tuple[Any, Future[Vector]]]) -> None:
+    def _run(self, model: Forward, batch: list[tuple[Any, Future[Vector]]]) -> None:
         self.on_batch(len(batch))
         try:
             rows = self._forward(model, [value for value, _ in batch])

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from workers.engine.batching import Model
+from workers.engine.batching import Forward
 
 INPUTS_A_CORE = 4
 
@@ -36,7 +36,7 @@ class Cores:
         # With less, each layer's buffers go back to the system, and faulting them in costs a tenth of a pass.
         np.empty(31 * 2**20, np.uint8)
 
-    def run(self, model: Model, inputs: Sequence[Any]) -> NDArray[np.float32]:
+    def run(self, model: Forward, inputs: Sequence[Any]) -> NDArray[np.float32]:
         """Fewer inputs than cores are left to torch, which answers those sooner."""
         if len(inputs) < self.count:
             return model(inputs)

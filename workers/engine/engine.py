@@ -22,13 +22,13 @@ from models.data.images import decode
 from models.errors import FewsightError, InvalidInput, LimitExceeded
 from models.semantics.text import TextTower
 from models.vectors import unit
-from workers.engine.batching import Batcher, Lane, Model, Vector
+from workers.engine.batching import Batcher, Forward, Lane, Vector
 from workers.engine.caches import Cache, DiskCache, MemoryCache
 from workers.engine.cores import INPUTS_A_CORE, Cores
 from workers.settings import SHARED, Settings
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]  # done, total; it may raise to stop the work
+OnProgress = Callable[[int, int], None]  # done, total; it may raise to stop the work
 
 _CACHE_WRITE_BATCH = 64
 _GPU_BATCH = 64
@@ -80,7 +80,7 @@ class Engine:
         views: int = 1,
         learned_views: bool = False,
         required: bool = False,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> Vectors:
         """Wire features of images named by SHA-256. `read` is asked only for those not in the cache.
 
@@ -99,7 +99,7 @@ class Engine:
         )
 
     def text_vectors(
-        self, phrases: Sequence[str], *, owner: str = SHARED, progress: Progress | None = None
+        self, phrases: Sequence[str], *, owner: str = SHARED, progress: OnProgress | None = None
     ) -> NDArray[np.float32]:
         """(n, 768) unit vectors from SigLIP 2's text tower."""
         digests = (hashlib.sha256(phrase.encode()).hexdigest() for phrase in phrases)
@@ -118,7 +118,7 @@ class Engine:
 
         return self._once(backbone, load)
 
-    def _viewer(self, backbone: Backbone, count: int, learned: bool) -> Model:
+    def _viewer(self, backbone: Backbone, count: int, learned: bool) -> Forward:
         from models.training.views import Views, load_crops
 
         encoder = self._encoder(backbone)
@@ -139,10 +139,10 @@ class Engine:
         keys: list[str],
         dim: int,
         *,
-        model: Callable[[], Model],
+        model: Callable[[], Forward],
         prepare: Callable[[int], Any],
         required: bool = False,
-        progress: Progress | None = None,
+        progress: OnProgress | None = None,
     ) -> Vectors:
         """Look each key up, and compute each one that is missing once, from its first input."""
         found = self.cache.get_many(keys)

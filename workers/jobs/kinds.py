@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pydantic import BaseModel
 
 from workers.classifiers.schemas import AddJob, ChangeJob, ClassifierJob, ClassJob, NewClassifier, PredictJob
-from workers.jobs.records import Queue
+from workers.jobs.records import QueueName
 from workers.schemas.base_set import BaseSetRequest
 from workers.schemas.cache import CacheRequest
 from workers.schemas.embed import EmbedRequest
@@ -29,7 +29,7 @@ _EVALUATING: Stages = {"features": (0, 0.3), "views": (0.3, 0.5), "episodes": (0
 class Kind:
     request: type[BaseModel]
     task: str
-    queue: Queue = "inference"  # a job of the training queue is never waited for
+    queue: QueueName = "inference"  # a job of the training queue is never waited for
     stages: Stages = field(default_factory=_ANSWERING.copy)
 
 

@@ -15,23 +15,23 @@ from workers.jobs.kinds import KINDS
 from workers.jobs.records import Job, new_token
 from workers.jobs.runners.runner import Runner
 from workers.jobs.stores.store import dump_request
-from workers.jobs.supervisor import Supervisor, out_of_time
+from workers.jobs.supervisor import Supervisor, deadline_exceeded
 from workers.settings import Settings
 from workers.uploads import Upload
 
 T = TypeVar("T")
 
-_POLL_S = 1  # news of a job's end can be lost with a connection
+_POLL_S = 1  # the notice of a job's end can be lost with a connection
 
 
-class Desk:
+class JobQueue:
     """Create it, and call it, on the event loop."""
 
     def __init__(self, runner: Runner, settings: Settings) -> None:
         self.runner, self._store, self._settings = runner, runner.store, settings
         self._loop = asyncio.get_running_loop()
         # Enough that a frozen store costs each request one timeout, not a queue of them.
-        self._threads = ThreadPoolExecutor(settings.max_pending + 8, thread_name_prefix="desk")
+        self._threads = ThreadPoolExecutor(settings.max_pending + 8, thread_name_prefix="job-store")
         self._waiters: dict[str, set[asyncio.Event]] = {}
         self._store.watch(self._on_end)
         self._supervisor = Supervisor(runner, settings)
@@ -60,13 +60,13 @@ class Desk:
 
     async def wait(self, job: Job) -> Job | None:
         """The record once the job has ended, or None if the store has lost it."""
-        news = asyncio.Event()
+        ended = asyncio.Event()
         waiters = self._waiters.setdefault(job.id, set())
-        waiters.add(news)
+        waiters.add(ended)
         reached = time.monotonic()
         try:
             while True:
-                news.clear()
+                ended.clear()
                 try:
                     latest = await self.call(self._store.get, job.id)
                     reached = time.monotonic()
@@ -76,12 +76,12 @@ class Desk:
                     if time.monotonic() - reached > self._settings.lease_s:
                         raise
                     if job.deadline is not None and job.deadline < time.time():
-                        raise out_of_time(self._settings) from None
+                        raise deadline_exceeded(self._settings) from None
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_S):
-                        await news.wait()
+                        await ended.wait()
         finally:
-            waiters.remove(news)
+            waiters.remove(ended)
             if not waiters:
                 del self._waiters[job.id]
 
@@ -119,7 +119,7 @@ class Desk:
             fingerprint = hashlib.sha256(f"{job.kind} {job.accept} ".encode() + dump_request(request))
             job = job.model_copy(update={"fingerprint": fingerprint.hexdigest()})
             if (earlier := self._store.get(job.id)) is not None:
-                if not _worth_repeating(earlier, job):
+                if not _should_run_again(earlier, job):
                     return earlier
                 job = job.model_copy(update={"input": earlier.input})  # what it wrote is not written twice
         if self._store.count_unfinished(job.queue) >= self._settings.max_pending:
@@ -134,15 +134,15 @@ class Desk:
         return job
 
     def _on_end(self, job_id: str) -> None:
-        for news in tuple(self._waiters.get(job_id, ())):
-            self._loop.call_soon_threadsafe(news.set)
+        for ended in tuple(self._waiters.get(job_id, ())):
+            self._loop.call_soon_threadsafe(ended.set)
 
 
 def overloaded() -> Overloaded:
     return Overloaded("Too many requests are waiting. Send this one again after Retry-After seconds.")
 
 
-def _worth_repeating(earlier: Job, job: Job) -> bool:
+def _should_run_again(earlier: Job, job: Job) -> bool:
     """An error that told the client to try again must not be replayed to it when it does."""
     if earlier.fingerprint != job.fingerprint:
         raise InvalidInput(

@@ -12,14 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from models import errors
 
-Queue = Literal["inference", "training"]
+QueueName = Literal["inference", "training"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 
-QUEUES: tuple[Queue, ...] = ("inference", "training")
+QUEUES: tuple[QueueName, ...] = ("inference", "training")
 LOADING = "not_ready"  # the code of a worker that will be ready by itself
 FORMAT = "v1"  # part of every key and path that holds a record
-MAX_ATTEMPTS: dict[Queue, int] = {"inference": 3, "training": 2}
-KEEP_S: dict[Queue, int] = {"inference": 3600, "training": 30 * 86400}  # after a job has ended
+MAX_ATTEMPTS: dict[QueueName, int] = {"inference": 3, "training": 2}
+KEEP_S: dict[QueueName, int] = {"inference": 3600, "training": 30 * 86400}  # after a job has ended
 
 
 def new_token() -> str:
@@ -54,7 +54,7 @@ class Job(BaseModel):
 
     id: str
     kind: str
-    queue: Queue
+    queue: QueueName
     owner: str
     name: str | None = None  # of what the job builds
     accept: str
@@ -132,11 +132,11 @@ class Job(BaseModel):
 
 class WorkerStatus(BaseModel):
     id: str
-    queue: Queue
+    queue: QueueName
     not_ready: Failure | None
     metrics: str  # in Prometheus's text format
 
 
-def loading(news: str | None = None) -> Failure:
-    detail = " ".join(filter(None, ("The models are loading.", news)))
+def loading(download: str | None = None) -> Failure:
+    detail = " ".join(filter(None, ("The models are loading.", download)))
     return Failure.of(errors.Unavailable(detail, code=LOADING))

@@ -1,7 +1,7 @@
 """Sees to it that every job ends: it sends lost jobs again, and fails those that are out of time.
 
 Every API process runs one; they need not know of each other. Silence is counted in its own sweeps, so
-leases need no agreement between clocks, and time in which the store was away counts against no worker.
+leases need no agreement between clocks, and time in which the store was unavailable counts against no worker.
 """
 
 import logging
@@ -22,8 +22,8 @@ _GRACE_S = 2  # for a message in transit, or a worker that is connecting again
 class Supervisor:
     def __init__(self, runner: Runner, settings: Settings) -> None:
         self._runner, self._settings = runner, settings
-        self._silent_s: dict[str, float] = {}  # by revision
-        self._unstaffed_s = 0.0
+        self._unchanged_s: dict[str, float] = {}  # by revision
+        self._no_worker_s = 0.0
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
 
@@ -40,40 +40,42 @@ class Supervisor:
         jobs, workers = runner.store.unfinished(), runner.workers()
         waiting = set().union(*map(runner.waiting, QUEUES))
         alive = {worker.id for worker in workers}
-        absence = why_not_ready(workers)
-        staffed = absence is None or absence.code == LOADING
-        self._unstaffed_s = 0 if staffed else self._unstaffed_s + SWEEP_S
-        self._silent_s = {
-            job.revision: 0 if job.id in waiting and job.state == "queued" else self._silence(job) + SWEEP_S
+        not_ready = why_not_ready(workers)
+        has_worker = not_ready is None or not_ready.code == LOADING
+        self._no_worker_s = 0 if has_worker else self._no_worker_s + SWEEP_S
+        self._unchanged_s = {
+            job.revision: 0
+            if job.id in waiting and job.state == "queued"
+            else self._unchanged_for_s(job) + SWEEP_S
             for job in jobs
         }
         for job in sorted(jobs, key=lambda job: job.created_at):
             if job.deadline is not None and job.deadline < time.time():
-                self._fail(job, out_of_time(self._settings))
+                self._fail(job, deadline_exceeded(self._settings))
             elif job.state == "running":
-                if self._silence(job) > (self._settings.lease_s if job.worker in alive else _GRACE_S):
+                if self._unchanged_for_s(job) > (self._settings.lease_s if job.worker in alive else _GRACE_S):
                     self._take_back(job)
-            elif absence and not job.kept and self._unstaffed_s > self._settings.lease_s:
-                self._fail(job, absence)
-            elif self._silence(job) > _GRACE_S:
+            elif not_ready and not job.kept and self._no_worker_s > self._settings.lease_s:
+                self._fail(job, not_ready)
+            elif self._unchanged_for_s(job) > _GRACE_S:
                 self._send(job)
 
     def _watch(self) -> None:
-        away = False
+        unavailable = False
         while not self._stopping.wait(SWEEP_S):
             try:
                 self.sweep()
-                away = False
+                unavailable = False
             except Unavailable as error:
-                self._silent_s = {}
-                if not away:
+                self._unchanged_s = {}
+                if not unavailable:
                     logger.error(error.detail)
-                away = True
+                unavailable = True
             except Exception:
                 logger.exception("A sweep of the jobs failed")
 
-    def _silence(self, job: Job) -> float:
-        return self._silent_s.get(job.revision, 0)
+    def _unchanged_for_s(self, job: Job) -> float:
+        return self._unchanged_s.get(job.revision, 0)
 
     def _fail(self, seen: Job, error: FewsightError) -> None:
         self._runner.store.update(seen.id, lambda job: job.failed(error) if job.input == seen.input else job)
@@ -87,7 +89,7 @@ class Supervisor:
             self._send(job)
 
     def _send(self, job: Job) -> None:
-        self._silent_s.pop(job.revision, None)
+        self._unchanged_s.pop(job.revision, None)
         self._runner.send(job)
 
 
@@ -101,7 +103,7 @@ def why_not_ready(workers: list[WorkerStatus]) -> FewsightError | None:
     return Unavailable("No worker is running. Start one with `fewsight worker`.", code="no_worker")
 
 
-def out_of_time(settings: Settings) -> Unavailable:
+def deadline_exceeded(settings: Settings) -> Unavailable:
     return Unavailable(
         f"The request was not answered within {settings.deadline_s} seconds. Send it again later, or split "
         "it into smaller requests.",

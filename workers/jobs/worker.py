@@ -13,7 +13,7 @@ from models.errors import Unavailable
 from workers import logs
 from workers.jobs.executors.attempt import Attempt
 from workers.jobs.metrics import WorkerMetrics
-from workers.jobs.records import Failure, Job, Queue, WorkerStatus, new_token
+from workers.jobs.records import Failure, Job, QueueName, WorkerStatus, new_token
 from workers.jobs.stores.store import RESULT, Input, Store
 from workers.schemas.results import Result
 
@@ -28,26 +28,26 @@ class ProcessLost(Exception):
     """The process that ran a task died."""
 
 
-class Performer(Protocol):
+class Executor(Protocol):
     """Where a worker's tasks run."""
 
     @property
     def not_ready(self) -> Failure | None: ...
 
-    def perform(self, attempt: Attempt, given: Input) -> Result: ...
+    def run(self, attempt: Attempt, given: Input) -> Result: ...
 
 
 class Worker:
-    def __init__(self, store: Store, queue: Queue, performer: Performer, metrics: WorkerMetrics) -> None:
+    def __init__(self, store: Store, queue: QueueName, executor: Executor, metrics: WorkerMetrics) -> None:
         self.id = f"{socket.gethostname()}:{os.getpid()}:{new_token()[:6]}"
-        self._store, self._queue, self._performer, self._metrics = store, queue, performer, metrics
+        self._store, self._queue, self._executor, self._metrics = store, queue, executor, metrics
         self._attempts: dict[str, Attempt] = {}  # by claim
         self._stopping = threading.Event()
         threading.Thread(target=self._renew_leases, name="leases", daemon=True).start()
 
     def status(self) -> WorkerStatus:
         return WorkerStatus(
-            id=self.id, queue=self._queue, not_ready=self._performer.not_ready, metrics=self._metrics.text()
+            id=self.id, queue=self._queue, not_ready=self._executor.not_ready, metrics=self._metrics.text()
         )
 
     def execute(self, job_id: str) -> None:
@@ -62,25 +62,25 @@ class Worker:
             self._attempts[claim] = attempt = Attempt(job)
             try:
                 with logs.request_id(job.request_id):
-                    self._see_through(attempt, claim)
+                    self._complete(attempt, claim)
             finally:
                 del self._attempts[claim]
 
     def overdue_s(self) -> float:
         """The longest that a task has run on since its job was last known to be wanted."""
-        unwanted = (each for each in list(self._attempts.values()) if each.unwanted.is_set())
-        return max((time.monotonic() - each.renewed_at for each in unwanted), default=0)
+        stopping = (each for each in list(self._attempts.values()) if each.stop_requested.is_set())
+        return max((time.monotonic() - each.renewed_at for each in stopping), default=0)
 
     def stop(self) -> None:
         """Take no more jobs, and have each running one handed back at its next report."""
         self._stopping.set()
         for attempt in list(self._attempts.values()):
-            attempt.unwanted.set()
+            attempt.stop_requested.set()
 
-    def _see_through(self, attempt: Attempt, claim: str) -> None:
+    def _complete(self, attempt: Attempt, claim: str) -> None:
         job, started = attempt.job, time.perf_counter()
         change = self._outcome(attempt, claim)
-        ended = self._patiently(
+        ended = self._with_retries(
             lambda: self._store.update(job.id, lambda job: change(job.renewed(claim, attempt.progress)))
         )
         ours = ended is not None and ended.claim == claim
@@ -95,19 +95,19 @@ class Worker:
     def _outcome(self, attempt: Attempt, claim: str) -> Callable[[Job], Job]:
         """Run the task, store its result, and return the change to make to the record."""
         try:
-            result = self._performer.perform(attempt, self._store.input(attempt.job))
-            self._patiently(lambda: self._store.put(attempt.job, claim, [(RESULT, result.body)]))
+            result = self._executor.run(attempt, self._store.input(attempt.job))
+            self._with_retries(lambda: self._store.put(attempt.job, claim, [(RESULT, result.body)]))
         except ProcessLost:
             stopping = self._stopping.is_set()
             return lambda job: job.handed_back(claim) if stopping else job.lost(claim)
         except Exception as error:
             failure = attempt.explain(error)
-            if attempt.unwanted.is_set() or failure.code == "broker_unavailable":
+            if attempt.stop_requested.is_set() or failure.code == "broker_unavailable":
                 return lambda job: job.handed_back(claim)
             return lambda job: job.failed(failure) if job.held_by(claim) else job
         return lambda job: job.succeeded(claim, result.media_type)
 
-    def _patiently(self, write: Callable[[], T]) -> T:
+    def _with_retries(self, write: Callable[[], T]) -> T:
         """Finished work is worth waiting out a restart of the store for."""
         while True:
             try:
@@ -127,4 +127,4 @@ class Worker:
         if job and job.held_by(claim):
             attempt.renewed_at = time.monotonic()
         else:
-            attempt.unwanted.set()
+            attempt.stop_requested.set()

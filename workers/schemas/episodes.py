@@ -12,7 +12,7 @@ from workers.schemas.solving import Solving
 MAX_NEAREST = 20
 
 
-class Teaching(Solving):
+class SupportRequest(Solving):
     """The classes, and how to learn them."""
 
     classes: Classes
@@ -26,7 +26,7 @@ class Teaching(Solving):
         return self
 
 
-class Asking(RequestModel):
+class PredictRequest(RequestModel):
     """The queries, and what to say about each."""
 
     queries: Items = Field(min_length=1, description="The images to label.")
@@ -44,7 +44,7 @@ class Asking(RequestModel):
     nearest: int = Field(0, ge=0, le=MAX_NEAREST, description="List this many of the most similar examples.")
 
 
-class EpisodeRequest(Asking, Teaching):
+class EpisodeRequest(PredictRequest, SupportRequest):
     @model_validator(mode="after")
     def _answer_within_limit(self) -> Self:
         values = len(self.queries) * len(self.classes)
@@ -52,7 +52,7 @@ class EpisodeRequest(Asking, Teaching):
         return self
 
 
-class AugmentRequest(Teaching):
+class AugmentRequest(SupportRequest):
     pass
 
 
@@ -89,14 +89,14 @@ class ClassSummary(BaseModel):
     name_used: bool = Field(description="Whether the class's name counted.")
 
 
-class Taught(BaseModel):
+class SupportResponse(BaseModel):
     backbone: str | None = Field(description="Null for a base set that was built from features alone.")
     method: Method
     warnings: list[str]
     timings_ms: dict[str, float]
 
 
-class EpisodeResponse(Taught):
+class EpisodeResponse(SupportResponse):
     predictions: list[Prediction]
     classes: list[ClassSummary]
     calibrated: bool = Field(
@@ -111,7 +111,7 @@ class AugmentedClass(ClassSummary):
     support_features: Matrix
 
 
-class AugmentResponse(Taught):
+class AugmentResponse(SupportResponse):
     classes: list[AugmentedClass]
     query_features: Matrix
     space: str

@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from models.evaluation.catalogue import Experiment
+from models.evaluation.choices import Experiment
 from models.evaluation.episodes import USUAL_QUERIES, QueryMix
-from models.evaluation.report import Report
+from models.evaluation.report import ExperimentReport
 from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.base_set import DataPath, DataRequest
 from workers.schemas.solving import Solving
@@ -52,7 +52,7 @@ class EvaluateRequest(Solving, DataRequest):
         return self
 
 
-class EvaluateResponse(Report):
+class EvaluateResponse(ExperimentReport):
     """Accuracies are percentages, each with the half width of its 95% interval."""
 
     request: EvaluateRequest

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from models.choices import Classifier, Method, Transduction
+from models.choices import HeadName, Method, Transduction
 from models.episode import Options
 from models.options import DEFAULT, PaperSettings
 from workers.schemas.items import Name, RequestModel
@@ -11,7 +11,7 @@ from workers.schemas.items import Name, RequestModel
 class Solving(RequestModel):
     base_set: Name | None = Field(None, description="By default the one that comes with the backbone.")
     method: Method = Field("stda", description="`none` ignores the names of the classes.")
-    classifier: Classifier = "kernel"
+    classifier: HeadName = "kernel"
     transductive: bool = Field(False, description="Let the queries inform each other's answers.")
     transduction: Transduction = Field("mixture", description="`kmeans` is the STDA paper's rectification.")
     count: int = Field(30, ge=1, le=10_000, description="Synthetic features for each class.")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from workers.engine.engine import Engine, Progress
+from workers.engine.engine import Engine, OnProgress
 from workers.schemas.results import JSON
 from workers.settings import SHARED
 from workers.uploads import Upload
@@ -30,7 +30,7 @@ class Context:
     timings_ms: dict[str, float] = field(default_factory=dict)
 
     @contextmanager
-    def stage(self, name: str) -> Iterator[Progress]:
+    def stage(self, name: str) -> Iterator[OnProgress]:
         """Time a stage, and give it a way to report its progress."""
         started = time.perf_counter()
         yield lambda done, total: self.report(Update(name, done / total))

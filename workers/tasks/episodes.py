@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 
 from models import pipeline
-from models.confidence.calibration import Judge, calibrate, recalibrate
+from models.confidence.calibration import Calibration, calibrate, recalibrate
 from models.confidence.sets import Sets, examples_needed
 from models.vectors import Floats
 from workers.catalog.spaces import Space, resolve_space, some_of
 from workers.engine.engine import Vectors
-from workers.schemas.episodes import Asking, Coverage, EpisodeRequest, EpisodeResponse, Neighbour, Prediction
+from workers.schemas.episodes import (
+    Coverage,
+    EpisodeRequest,
+    EpisodeResponse,
+    Neighbour,
+    Prediction,
+    PredictRequest,
+)
 from workers.schemas.items import Item, ItemError, located
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
@@ -33,14 +40,14 @@ def run(context: Context, request: EpisodeRequest) -> EpisodeResponse:
     with context.stage("classify"):
         readable = _readable(queries)
         fitted = pipeline.fit(lesson.episode, request.options, readable)
-        judge = calibrate(lesson.episode, fitted.head)
+        calibration = calibrate(lesson.episode, fitted.head)
         probabilities = None if fitted.direct else fitted.predict_proba(readable)
-        # Transduction knows more than the judge does, which would only make it look less sure than it is.
+        # Transduction knows more than the calibration does, which would understate it.
         if probabilities is not None and not request.transductive:
-            probabilities = recalibrate(probabilities, judge.probabilities(readable))
+            probabilities = recalibrate(probabilities, calibration.probabilities(readable))
         names = [spec.name for spec in request.classes]
         example_ids = [name for spec in request.classes for name in _ids(spec.examples)]
-        answers = answer(request, queries, judge, names, example_ids, probabilities)
+        answers = answer(request, queries, calibration, names, example_ids, probabilities)
     return EpisodeResponse(
         predictions=answers.predictions,
         classes=lesson.summaries(fitted.name_used),
@@ -50,7 +57,7 @@ def run(context: Context, request: EpisodeRequest) -> EpisodeResponse:
     )
 
 
-def query_features(context: Context, request: Asking, space: Space) -> Vectors:
+def query_features(context: Context, request: PredictRequest, space: Space) -> Vectors:
     return item_features(
         context,
         "queries",
@@ -63,18 +70,18 @@ def query_features(context: Context, request: Asking, space: Space) -> Vectors:
 
 
 def answer(
-    request: Asking,
+    request: PredictRequest,
     queries: Vectors,
-    judge: Judge,
+    calibration: Calibration,
     names: Sequence[str],
     example_ids: Sequence[str],
     probabilities: Floats | None = None,
 ) -> Answers:
     """Answer each query. `names` has one entry a class, and `example_ids` one a support row.
 
-    `probabilities`, one row a readable query, replace the judge's own where another head made them.
+    `probabilities`, one row a readable query, replace the calibration's own where another head made them.
     """
-    verdicts = _verdicts(request, _readable(queries), judge, names, example_ids, probabilities)
+    verdicts = _verdicts(request, _readable(queries), calibration, names, example_ids, probabilities)
     blank: dict[str, Any] = dict.fromkeys(Prediction.model_fields) | {"probabilities": {}}
     predictions = []
     for index, name in enumerate(_ids(request.queries)):
@@ -83,25 +90,25 @@ def answer(
         predictions.append(Prediction(**blank | fields | {"id": name}))
     if request.coverage is None:
         return Answers(predictions, None, ())
-    guaranteed = judge.sets.guaranteed(request.coverage)
-    warnings = () if guaranteed else (_no_guarantee(judge.sets, request.coverage, names),)
+    guaranteed = calibration.sets.guaranteed(request.coverage)
+    warnings = () if guaranteed else (_no_guarantee(calibration.sets, request.coverage, names),)
     return Answers(predictions, Coverage(requested=request.coverage, guaranteed=guaranteed), warnings)
 
 
 def _verdicts(
-    request: Asking,
+    request: PredictRequest,
     features: Floats,
-    judge: Judge,
+    calibration: Calibration,
     names: Sequence[str],
     example_ids: Sequence[str],
     probabilities: Floats | None,
 ) -> Iterator[dict[str, Any]]:
     """The fields of each readable query's prediction. Classes are listed best first."""
-    calibrated = judge.probabilities(features)
-    # The sets come from the judge whatever the head, since only its left-out examples vouch for them.
-    sets = None if request.coverage is None else judge.sets(calibrated, request.coverage)
-    familiarity = judge.familiarity(features).tolist()
-    nearest, cosines = judge.nearest(features, request.nearest)
+    calibrated = calibration.probabilities(features)
+    # The sets come from the calibration whatever the head, since only its left-out examples vouch for them.
+    sets = None if request.coverage is None else calibration.sets(calibrated, request.coverage)
+    familiarity = calibration.familiarity(features).tolist()
+    nearest, cosines = calibration.nearest(features, request.nearest)
     for at, row in enumerate(calibrated if probabilities is None else probabilities):
         order = np.argsort(-row, kind="stable")
         top = order[: request.top_k]
@@ -121,7 +128,9 @@ def _verdicts(
         if request.nearest:
             fields["nearest"] = [
                 Neighbour(
-                    id=example_ids[example], label=names[judge.episode.labels[example]], similarity=cosine
+                    id=example_ids[example],
+                    label=names[calibration.episode.labels[example]],
+                    similarity=cosine,
                 )
                 for example, cosine in zip(nearest[at].tolist(), cosines[at].tolist(), strict=True)
             ]

@@ -8,7 +8,7 @@ import numpy as np
 from models.episode import Episode
 from models.vectors import Flags
 from workers.catalog.spaces import ClassNames, Space, name_vectors
-from workers.schemas.episodes import ClassSummary, Teaching
+from workers.schemas.episodes import ClassSummary, SupportRequest
 from workers.schemas.items import located_examples
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
@@ -16,7 +16,7 @@ from workers.tasks.features import item_features
 
 @dataclass(frozen=True)
 class Lesson:
-    request: Teaching
+    request: SupportRequest
     space: Space
     episode: Episode
     warnings: tuple[str, ...]
@@ -28,7 +28,7 @@ class Lesson:
         ]
 
     def taught(self, context: Context, warnings: tuple[str, ...]) -> dict[str, Any]:
-        """The fields of `Taught`."""
+        """The fields of `SupportResponse`."""
         return {
             "backbone": self.space.backbone and self.space.backbone.name,
             "method": self.request.method,
@@ -37,7 +37,7 @@ class Lesson:
         }
 
 
-def prepare(context: Context, request: Teaching, space: Space) -> Lesson:
+def prepare(context: Context, request: SupportRequest, space: Space) -> Lesson:
     support = item_features(context, "examples", located_examples(request.classes), space).features
     n_way = len(request.classes)
     names = ClassNames(None, np.zeros(n_way, bool), ())

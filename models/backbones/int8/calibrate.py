@@ -76,11 +76,11 @@ def _smoothed(records: Tensor, weight: Tensor, headroom: float) -> Tensor:
     """Share the rounding error between inputs and weights in the way that leaves the least in the output."""
     low, high, mean = records[:, 0].amin(0), records[:, 1].amax(0), records[:, 2].mean(0)
     variance = (records[:, 3].mean(0) - mean.square()).clamp(min=0)
-    reach = (high - low) / 2 * headroom + 1e-6
+    limit = (high - low) / 2 * headroom + 1e-6
 
     def steps(share: float) -> Tensor:
-        step: Tensor = reach**share / weight.norm(dim=0).clamp(min=1e-8) ** (1 - share)
-        return step * (reach / step).max() / 127
+        step: Tensor = limit**share / weight.norm(dim=0).clamp(min=1e-8) ** (1 - share)
+        return step * (limit / step).max() / 127
 
     def error(step: Tensor) -> float:
         scaled = weight * step

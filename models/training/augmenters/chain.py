@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from models.training.augmenters.fixed import Augmented, CutMix, RandomCrop
+from models.training.augmenters.fixed import AugmentedBatch, CutMix, RandomCrop
 from models.training.augmenters.insta_crop import BlindCrop, InstaCrop
 from models.training.augmenters.insta_cutmix import InstaCutMix
 from models.training.augmenters.insta_range import insta_colour, insta_rotation
@@ -28,9 +28,9 @@ class Chain(nn.Module):
         """Return the chain's InstaCrop, which can also choose test-time views."""
         return next((part for part in self.augmenters.values() if type(part) is InstaCrop), None)
 
-    def forward(self, images: Tensor, group: int, generator: torch.Generator) -> Augmented:
+    def forward(self, images: Tensor, group: int, generator: torch.Generator) -> AugmentedBatch:
         """Augment queries (n, 3, s, s) that lie in episodes of `group` images."""
-        batch = Augmented.start(images, group)
+        batch = AugmentedBatch.start(images, group)
         for augmenter in self.augmenters.values():
             batch = augmenter(batch, generator)
         return batch
@@ -38,13 +38,13 @@ class Chain(nn.Module):
     @torch.no_grad()
     def unmixed(self, images: Tensor, generator: torch.Generator) -> Tensor:
         """Augment images that must keep their one label, such as support images."""
-        batch = Augmented.start(images)
+        batch = AugmentedBatch.start(images)
         for name, augmenter in self.augmenters.items():
             if name not in MIXERS:
                 batch = augmenter(batch, generator)
         return batch.images
 
-    def policy_loss(self, batch: Augmented, losses: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def policy_loss(self, batch: AugmentedBatch, losses: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         """Return what to add to the mean of `losses` (episodes, queries), and the trace to log.
 
         Discrete choices learn by REINFORCE. Continuous ones already get a gradient from `losses`.
@@ -62,7 +62,7 @@ def advantages(losses: Tensor) -> Tensor:
     """Subtract from each loss (episodes, queries) the mean of the others in its episode.
 
     That removes the episode's difficulty from the gradient's noise. Leaving the query's own
-    loss out keeps the baseline from depending on the choice that is being judged.
+    loss out keeps the baseline from depending on the choice that is being scored.
     """
     return losses - (losses.sum(1, keepdim=True) - losses) / (losses.shape[1] - 1)
 

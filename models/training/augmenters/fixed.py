@@ -12,7 +12,7 @@ RANDOM_CROP_MIN_AREA = 0.2
 
 
 @dataclass(frozen=True)
-class Augmented:
+class AugmentedBatch:
     """Images on their way through a chain of augmenters, in episodes of `group` images each.
 
     Image i holds a share `foreign[i]` of image `partner[i]`. `log_prob[i]` is the log-probability
@@ -28,7 +28,7 @@ class Augmented:
     entropies: tuple[Tensor, ...] = ()
 
     @classmethod
-    def start(cls, images: Tensor, group: int = 1) -> "Augmented":
+    def start(cls, images: Tensor, group: int = 1) -> "AugmentedBatch":
         """Wrap images (n, 3, s, s) that nothing has changed yet."""
         zeros = images.new_zeros(len(images))
         return cls(images, group, zeros, torch.arange(len(images), device=images.device), zeros)
@@ -37,7 +37,7 @@ class Augmented:
 class RandomCrop(nn.Module):
     """A random resized crop. The paper's code draws one for a batch; this, one for each image."""
 
-    def forward(self, batch: Augmented, generator: torch.Generator) -> Augmented:
+    def forward(self, batch: AugmentedBatch, generator: torch.Generator) -> AugmentedBatch:
         """Crop every image."""
         boxes = transforms.random_boxes(generator, len(batch.images), RANDOM_CROP_MIN_AREA)
         return replace(batch, images=transforms.crop(batch.images, boxes))
@@ -46,7 +46,7 @@ class RandomCrop(nn.Module):
 class CutMix(nn.Module):
     """Query CutMix (Ni et al. 2021): one box an episode, filled from another of its queries."""
 
-    def forward(self, batch: Augmented, generator: torch.Generator) -> Augmented:
+    def forward(self, batch: AugmentedBatch, generator: torch.Generator) -> AugmentedBatch:
         """Mix every image with a partner."""
         episodes = len(batch.images) // batch.group
         sides = transforms.beta22(generator, episodes).sqrt()
@@ -58,13 +58,13 @@ class CutMix(nn.Module):
         return paste(batch, partner, batch.images[partner], inside)
 
 
-def draw_partners(batch: Augmented, generator: torch.Generator) -> Tensor:
+def draw_partners(batch: AugmentedBatch, generator: torch.Generator) -> Tensor:
     """Return a permutation (n,) of the images that stays within each episode."""
     order = transforms.uniform(generator, len(batch.images) // batch.group, batch.group).argsort(1)
     return batch.partner.view(-1, batch.group).gather(1, order).flatten()
 
 
-def paste(batch: Augmented, partner: Tensor, patches: Tensor, inside: Tensor) -> Augmented:
+def paste(batch: AugmentedBatch, partner: Tensor, patches: Tensor, inside: Tensor) -> AugmentedBatch:
     """Copy `patches` over the images in the columns and rows marked by `inside` (n, 2, s)."""
     box = inside[:, None, 0, None, :] & inside[:, None, 1, :, None]
     return replace(

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from models.training.augmenters import policy, transforms
-from models.training.augmenters.fixed import Augmented
-from models.training.recipes.choices import Level, crop_levels, glance_size
+from models.training.augmenters.fixed import AugmentedBatch
+from models.training.recipes.choices import Level, crop_levels, policy_input_size
 
 WHOLE_IMAGE_PRIOR = 3.0
 
@@ -25,7 +25,7 @@ class InstaCrop(nn.Module):
     def __init__(self, image_size: int, *, drop_border: bool = False) -> None:
         super().__init__()
         self.levels = crop_levels(image_size, drop_border=drop_border)
-        self.glance = policy.Glance(glance_size(image_size))
+        self.glance = policy.PolicyNetwork(policy_input_size(image_size))
         self.heads = nn.ModuleList(
             policy.UnitScores(policy.WIDTHS[level.block], level.grid) for level in self.levels
         )
@@ -43,7 +43,7 @@ class InstaCrop(nn.Module):
             logits.append(scores + level.prior - math.log(level.count))
         return torch.cat([*logits, self.whole(maps[-1]) + WHOLE_IMAGE_PRIOR], 1).log_softmax(1)
 
-    def forward(self, batch: Augmented, generator: torch.Generator) -> Augmented:
+    def forward(self, batch: AugmentedBatch, generator: torch.Generator) -> AugmentedBatch:
         """Replace every image with one sampled crop."""
         choices, log_prob, entropy = policy.choose(self.log_probs(batch.images), generator)
         return replace(

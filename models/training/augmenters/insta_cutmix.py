@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from models.training.augmenters import fixed, policy, transforms
-from models.training.augmenters.fixed import Augmented
+from models.training.augmenters.fixed import AugmentedBatch
 from models.training.recipes.choices import PATCH_GRID
 
 MAX_AREA = 0.64
@@ -23,7 +23,7 @@ class InstaCutMix(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.glance = policy.Glance(4 * PATCH_GRID)
+        self.glance = policy.PolicyNetwork(4 * PATCH_GRID)
         self.head = policy.UnitScores(policy.WIDTHS[1], PATCH_GRID, outputs=2)
 
     def log_probs(self, images: Tensor) -> Tensor:
@@ -31,7 +31,7 @@ class InstaCutMix(nn.Module):
         scores: Tensor = self.head(self.glance(images)[1])
         return scores.flatten(2).log_softmax(2)
 
-    def forward(self, batch: Augmented, generator: torch.Generator) -> Augmented:
+    def forward(self, batch: AugmentedBatch, generator: torch.Generator) -> AugmentedBatch:
         """Paste on every image a patch of another image of its episode."""
         count, size = len(batch.images), batch.images.shape[-1]
         partner = fixed.draw_partners(batch, generator)

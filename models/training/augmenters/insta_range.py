@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from models.training.augmenters import policy, transforms
-from models.training.augmenters.fixed import Augmented
-from models.training.recipes.choices import MAX_ANGLE, MAX_COLOUR_SHIFTS, glance_size
+from models.training.augmenters.fixed import AugmentedBatch
+from models.training.recipes.choices import MAX_ANGLE, MAX_COLOUR_SHIFTS, policy_input_size
 
 
 class InstaRange(nn.Module):
@@ -30,7 +30,7 @@ class InstaRange(nn.Module):
         super().__init__()
         self.transform = transform
         self.start_logit = start_logit
-        self.glance = policy.Glance(glance_size(image_size))
+        self.glance = policy.PolicyNetwork(policy_input_size(image_size))
         self.head = policy.whole_image_head(2 * len(limits))
         self.register_buffer("limits", torch.tensor(limits), persistent=False)
 
@@ -39,7 +39,7 @@ class InstaRange(nn.Module):
         logits: Tensor = self.head(self.glance(images)[-1]).view(len(images), 2, -1)
         return self.limits * (logits + self.start_logit).sigmoid()
 
-    def forward(self, batch: Augmented, generator: torch.Generator) -> Augmented:
+    def forward(self, batch: AugmentedBatch, generator: torch.Generator) -> AugmentedBatch:
         """Transform every image by one sampled shift."""
         below, above = self.bounds(batch.images).unbind(1)
         width = below + above

@@ -14,8 +14,11 @@ WIDTHS = (8, 16, 32)
 TREND_TOLERANCE = 0.005
 
 
-class Glance(nn.Module):
-    """InstaAug's network (Miao et al. 2022): a strided stem and three residual blocks."""
+class PolicyNetwork(nn.Module):
+    """InstaAug's network (Miao et al. 2022): a strided stem and three residual blocks.
+
+    Augmenters hold it as `glance`, which is its key in stored weights.
+    """
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -50,7 +53,7 @@ class UnitScores(nn.Module):
 
 
 def whole_image_head(outputs: int) -> nn.Module:
-    """Return a layer that maps the last maps of a `Glance` to (n, outputs).
+    """Return a layer that maps the last maps of a `PolicyNetwork` to (n, outputs).
 
     It averages first. InstaAug's convolution over the whole map has 16 times the weights of a unit's
     score, so under Adam it outruns them and drives the whole image's probability to zero for good.

@@ -23,7 +23,7 @@ class Level:
         return (self.grid - 2 * self.margin) ** 2
 
 
-def glance_size(image_size: int) -> int:
+def policy_input_size(image_size: int) -> int:
     """Return the side in pixels at which a policy looks at images of `image_size`."""
     return 32 if image_size < 64 else 64
 
@@ -31,7 +31,7 @@ def glance_size(image_size: int) -> int:
 def crop_levels(image_size: int, *, drop_border: bool) -> list[Level]:
     """Return InstaCrop's grids of crops. The whole image is one more candidate, after them."""
     margin = BORDER_RINGS if drop_border else 0
-    if glance_size(image_size) == 32:
+    if policy_input_size(image_size) == 32:
         return [Level(block=1, grid=8, side=0.75, prior=1, margin=margin)]
     return [
         Level(block=1, grid=16, side=0.375, prior=0, margin=margin),

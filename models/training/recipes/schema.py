@@ -173,14 +173,14 @@ class MetaTrainRecipe(Recipe):
     def _check_bands(self) -> Self:
         crops = choices.candidate_count(self.image_size, drop_border=self.drop_border)
         colours = math.prod(2 * shift for shift in choices.MAX_COLOUR_SHIFTS)
-        reach = {
+        ranges = {
             "crop_band": (0.0, math.log(crops)),
             "cutmix_band": (0.0, math.log(choices.PATCH_GRID**2)),
             "rotation_band": (-math.inf, math.log(2 * choices.MAX_ANGLE)),
             "colour_band": (-math.inf, math.log(colours)),
         }
         for setting in (BAND_SETTINGS[name] for name in self.augmenters if name in BAND_SETTINGS):
-            (low, high), (least, most) = getattr(self, setting), reach[setting]
+            (low, high), (least, most) = getattr(self, setting), ranges[setting]
             if low >= high:
                 raise ValueError(f"{setting} must be [low, high] with low below high")
             # Out of reach, lambda could only grow, until the policy ignored the image.

@@ -40,5 +40,5 @@ def _base():
 BASE = _base()
 
 
-def judged(episode):
+def calibrated(episode):
     return calibrate(episode, kernel.fit(episode))

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from models.confidence import duplicates
 from models.confidence.report import report
 from models.vectors import unit
-from tests.models.confidence.clusters import DIM, Clusters, judged
+from tests.models.confidence.clusters import DIM, Clusters, calibrated
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -18,9 +18,9 @@ def test_leave_one_out_accuracy_foretells_the_accuracy_on_new_images(shots):
     claimed, real, labels = [], [], np.arange(len(shots)).repeat(20)
     for seed in range(60):
         world = Clusters(seed, noise=2.5)
-        judge = judged(world.episode(shots))
-        claimed.append(report(judge).accuracy)
-        real.append((judge.probabilities(world.draw(labels)).argmax(1) == labels).mean())
+        calibration = calibrated(world.episode(shots))
+        claimed.append(report(calibration).accuracy)
+        real.append((calibration.probabilities(world.draw(labels)).argmax(1) == labels).mean())
     # A class is one example short while it is tested.
     assert np.mean(real) - 0.3 / shots[0] < np.mean(claimed) < np.mean(real) + 0.02
 
@@ -30,9 +30,9 @@ def test_flipped_labels_are_found_with_their_true_class(named):
     episode = Clusters(0).episode([10] * 8, named=named)
     flipped, labels = np.arange(3, 80, 10), episode.labels.copy()
     labels[flipped] = (labels[flipped] + 3) % 8
-    suspects = report(judged(replace(episode, labels=labels))).mislabelled
+    suspects = report(calibrated(replace(episode, labels=labels))).mislabelled
     assert {(one.row, one.suggested) for one in suspects} == {(row, episode.labels[row]) for row in flipped}
-    assert report(judged(episode)).mislabelled == []
+    assert report(calibrated(episode)).mislabelled == []
 
 
 @pytest.mark.parametrize("most_in_full", [10_000, 10])
@@ -49,7 +49,7 @@ def test_copies_are_found_within_and_across_classes(monkeypatch, most_in_full):
 def test_small_and_confused_classes_need_examples_most():
     world = Clusters(0)
     world.centres[3] = unit(world.centres[2] + 0.1 * world.centres[3])
-    needs = report(judged(world.episode([12, 1, 12, 12, 12]))).needs
+    needs = report(calibrated(world.episode([12, 1, 12, 12, 12]))).needs
     assert (needs[0].label, needs[0].recall) == (1, None)
     assert {(need.label, need.confused_with) for need in needs[1:3]} == {(2, 3), (3, 2)}
     assert [need.recall for need in needs[3:]] == [1, 1]
@@ -57,7 +57,7 @@ def test_small_and_confused_classes_need_examples_most():
 
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=5), st.booleans())
 def test_the_figures_of_a_report_agree_with_each_other(shots, named):
-    found = report(judged(Clusters(0, noise=3).episode(shots, named=named)))
+    found = report(calibrated(Clusters(0, noise=3).episode(shots, named=named)))
     assert found.evaluated == sum(cell.count for cell in found.confusion) == sum(k for k in shots if k > 1)
     assert sorted(need.label for need in found.needs) == list(range(len(shots)))
     if found.evaluated:

@@ -10,7 +10,7 @@ from models import pipeline
 from models.episode import Options
 from models.errors import InvalidInput
 from models.evaluation import scoring
-from models.evaluation.catalogue import Experiment
+from models.evaluation.choices import Experiment
 from models.evaluation.episodes import Protocol, sample_episodes
 from models.evaluation.experiments import run_experiment
 from models.evaluation.plots import save_plot

@@ -59,14 +59,17 @@ def test_copies_of_examples_change_no_answer():
 
 
 def test_leave_one_out_residuals_equal_a_refit():
-    problem = kernel.fit(made_up_episode([4, 2, 6])[0]).problem
+    regression = kernel.fit(made_up_episode([4, 2, 6])[0]).regression
     row, keep = np.array([5]), np.arange(12) != 5
     without = replace(
-        problem, support=problem.support[keep], labels=problem.labels[keep], ridge=problem.ridge[keep]
+        regression,
+        support=regression.support[keep],
+        labels=regression.labels[keep],
+        ridge=regression.ridge[keep],
     )
-    predicted = ridge.solve(without).predict(ridge.project(problem.support[row], problem.base))
+    predicted = ridge.solve(without).predict(ridge.project(regression.support[row], regression.base))
     np.testing.assert_allclose(
-        ridge.solve(problem).residuals(row), problem.targets(row) - predicted, atol=1e-4
+        ridge.solve(regression).residuals(row), regression.targets(row) - predicted, atol=1e-4
     )
 
 

@@ -21,7 +21,7 @@ def clustered(count, seed=0, n_way=N_WAY, dim=DIM, spread=1.0):
 
 def problem_of(support, labels, n_way, noise=0.3):
     rng = np.random.default_rng(n_way)
-    return ridge.Problem(
+    return ridge.Regression(
         support=support,
         labels=labels,
         base=None,
@@ -32,9 +32,9 @@ def problem_of(support, labels, n_way, noise=0.3):
     )
 
 
-def assert_solves(solution, problem, tolerance=5e-5):
-    queries, rows = clustered(20, seed=99)[0], np.arange(len(problem.labels))
-    exact = ridge.solve(problem)
+def assert_solves(solution, regression, tolerance=5e-5):
+    queries, rows = clustered(20, seed=99)[0], np.arange(len(regression.labels))
+    exact = ridge.solve(regression)
     np.testing.assert_allclose(solution.predict(queries), exact.predict(queries), atol=tolerance)
     np.testing.assert_allclose(solution.residuals(rows), exact.residuals(rows), atol=4 * tolerance)
 
@@ -53,8 +53,8 @@ def similarities(monkeypatch):
 
 
 def test_a_solve_in_blocks_equals_the_plain_one():
-    problem = problem_of(*clustered(1300)[:2], N_WAY)
-    assert_solves(updating.solve(problem), problem)
+    regression = problem_of(*clustered(1300)[:2], N_WAY)
+    assert_solves(updating.solve(regression), regression)
 
 
 EDITS = ["add", "remove", "move", "new class", "drop class", "ridge", "shuffle", "nothing"]
@@ -86,9 +86,9 @@ def test_any_run_of_edits_equals_a_fresh_solve(edits, seed):
             rng.shuffle(rows)
             rng.shuffle(classes)
         labels = np.array([classes.index(label) for label in pool_labels[rows]])
-        problem = problem_of(pool[rows], labels, len(classes), noise[rows])
-        solution = updater.solve(problem, rows, classes)
-    assert_solves(solution, problem)
+        regression = problem_of(pool[rows], labels, len(classes), noise[rows])
+        solution = updater.solve(regression, rows, classes)
+    assert_solves(solution, regression)
 
 
 def test_adding_a_row_computes_only_its_own_similarities(similarities):
@@ -105,11 +105,11 @@ def test_a_long_history_of_edits_neither_drifts_nor_grows():
     updater, sizes = updating.Updater(), []
     for first in range(300):
         rows = np.arange(first, first + 600)
-        problem = problem_of(support[rows], labels[rows], N_WAY)
-        solution = updater.solve(problem, rows.tolist(), range(N_WAY))
+        regression = problem_of(support[rows], labels[rows], N_WAY)
+        solution = updater.solve(regression, rows.tolist(), range(N_WAY))
         sizes.append(updater.size_bytes)
         if first % 80 == 79:
-            assert_solves(solution, problem)
+            assert_solves(solution, regression)
     assert max(sizes) < 1.7 * sizes[0]
 
 
@@ -123,10 +123,10 @@ def test_an_earlier_solution_is_untouched_by_later_edits():
 
 def test_near_copies_with_a_small_ridge_stay_accurate():
     support, labels, _ = clustered(1100, spread=0.01)
-    problem = problem_of(support, labels, N_WAY, noise=0.015)
+    regression = problem_of(support, labels, N_WAY, noise=0.015)
     queries = clustered(50, seed=1, spread=0.01)[0]
-    expected = ridge.solve(problem).predict(queries)
-    np.testing.assert_allclose(updating.solve(problem).predict(queries), expected, atol=1e-4)
+    expected = ridge.solve(regression).predict(queries)
+    np.testing.assert_allclose(updating.solve(regression).predict(queries), expected, atol=1e-4)
 
 
 def test_the_local_solver_takes_over_and_stays_close_to_the_exact_head(monkeypatch, similarities):
@@ -148,10 +148,10 @@ def test_local_residuals_equal_a_fit_without_the_row(monkeypatch):
     monkeypatch.setattr(local, "NEIGHBOURS", 20)
     monkeypatch.setattr(local, "HELD_OUT_NEIGHBOURS", 20)
     support, labels, _ = clustered(100)
-    problem = problem_of(support, labels, N_WAY, np.linspace(0.2, 0.6, 100))
+    regression = problem_of(support, labels, N_WAY, np.linspace(0.2, 0.6, 100))
     rows = np.array([0, 41, 99])
-    for row, residual in zip(rows, local.solve(problem).residuals(rows), strict=True):
+    for row, residual in zip(rows, local.solve(regression).residuals(rows), strict=True):
         kept = np.arange(100) != row
-        rest = replace(problem, support=support[kept], labels=labels[kept], ridge=problem.ridge[kept])
-        expected = problem.targets(np.array([row])) - local.solve(rest).predict(support[[row]])
+        rest = replace(regression, support=support[kept], labels=labels[kept], ridge=regression.ridge[kept])
+        expected = regression.targets(np.array([row])) - local.solve(rest).predict(support[[row]])
         np.testing.assert_allclose(residual, expected[0], atol=1e-4)

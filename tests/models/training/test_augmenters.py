@@ -9,7 +9,7 @@ from scipy import stats
 from models.backbones.networks.trunk import initialise
 from models.training.augmenters import policy, transforms
 from models.training.augmenters.chain import Chain, advantages
-from models.training.augmenters.fixed import Augmented, CutMix, base_augment
+from models.training.augmenters.fixed import AugmentedBatch, CutMix, base_augment
 from models.training.augmenters.insta_crop import BlindCrop, InstaCrop
 from models.training.augmenters.insta_cutmix import InstaCutMix
 from models.training.recipes.schema import MetaTrainRecipe, PretrainRecipe
@@ -108,7 +108,7 @@ def test_the_blind_control_gives_every_image_the_same_distribution(generator):
 def test_a_mixed_images_label_shares_are_its_pixel_shares_from_one_episode(seed, size, mixer):
     shades = torch.arange(1.0, 9) / 8
     images = shades.view(8, 1, 1, 1).expand(-1, 3, size, size)
-    mixed = mixer()(Augmented.start(images, 4), torch.Generator().manual_seed(seed))
+    mixed = mixer()(AugmentedBatch.start(images, 4), torch.Generator().manual_seed(seed))
     assert torch.equal(mixed.partner // 4, torch.arange(8) // 4)
     expected = shades.lerp(shades[mixed.partner], mixed.foreign)
     torch.testing.assert_close(mixed.images.mean((1, 2, 3)), expected, atol=1e-4, rtol=0)
@@ -120,14 +120,14 @@ def test_learned_cutmix_cuts_and_pastes_where_its_policy_says(generator):
         mixer.head.bias[0, 0, 7] = mixer.head.bias[1, 7, 0] = 100  # give the top right, take at bottom left
     images = torch.zeros(16, 3, 32, 32)
     images[..., 0, -1] = 1
-    mixed = mixer(Augmented.start(images, 16), generator)
+    mixed = mixer(AugmentedBatch.start(images, 16), generator)
     for image, foreign in zip(mixed.images, mixed.foreign, strict=True):
         side = round(32 * float(foreign) ** 0.5)
         assert image[0, 32 - side, side - 1] == pytest.approx(1, abs=1e-4)
 
 
 def test_both_kinds_of_cutmix_replace_about_as_much(generator):
-    batch = Augmented.start(torch.zeros(1000, 3, 32, 32), 2)
+    batch = AugmentedBatch.start(torch.zeros(1000, 3, 32, 32), 2)
     with torch.no_grad():
         plain, learned = (mixer()(batch, generator).foreign.mean().item() for mixer in (CutMix, InstaCutMix))
     assert plain == pytest.approx(learned, abs=0.03)
@@ -135,7 +135,9 @@ def test_both_kinds_of_cutmix_replace_about_as_much(generator):
 
 def test_a_crop_answers_for_the_image_that_it_is_pasted_into_too(generator):
     chain, images = Chain(MetaTrainRecipe(augmenters=["insta-crop", "cutmix"])), noise(generator, 6)
-    cropped = chain.augmenters["insta-crop"](Augmented.start(images, 6), torch.Generator().manual_seed(1))
+    cropped = chain.augmenters["insta-crop"](
+        AugmentedBatch.start(images, 6), torch.Generator().manual_seed(1)
+    )
     mixed = chain(images, 6, torch.Generator().manual_seed(1))
     torch.testing.assert_close(mixed.log_prob, cropped.log_prob + cropped.log_prob[mixed.partner])
 

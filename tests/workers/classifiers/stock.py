@@ -7,15 +7,16 @@ from sqlalchemy import func, select
 
 from models.vectors import unit
 from tests.photos import noise
-from workers.classifiers.storage import editing, pictures, tables
-from workers.classifiers.storage.records import Class, Content, Example, Setup, new_ids
+from workers.classifiers.storage import editing, tables
+from workers.classifiers.storage.images import reduce
+from workers.classifiers.storage.records import Class, ClassifierConfig, Content, Example, new_ids
 
 FIXTURES = Path(__file__).parent / "fixtures"
-SETUP = Setup(backbone=None, base_set=None, space="features:test", dim=8, method="none")
+SETUP = ClassifierConfig(backbone=None, base_set=None, space="features:test", dim=8, method="none")
 
 
 def content(class_id, seed, *, image=True):
-    picture = pictures.reduce(noise(seed), 224) if image else None
+    picture = reduce(noise(seed), 224) if image else None
     example = Example(next(new_ids()), class_id, f"{seed}.png", None, image)
     return Content(example, unit(np.random.default_rng(seed).normal(size=SETUP.dim)), picture)
 
@@ -27,7 +28,7 @@ def save(reader, examples=4, *, contents=None, **fields):
         Class(next(new_ids()), "odd", None, None),
     ]
     made = (content(classes[seed % 2].id, seed, image=seed % 3 != 2) for seed in range(examples))
-    fields = {"name": "numbers", "setup": SETUP} | fields
+    fields = {"name": "numbers", "config": SETUP} | fields
     return editing.create(
         reader.database,
         reader.owner,
@@ -55,7 +56,7 @@ def everything(reader, classifier_id):
     names = {entry.id: entry.name for entry in snapshot.classes}
     return (
         snapshot.classifier.name,
-        snapshot.classifier.setup,
+        snapshot.classifier.config,
         [entry[1:] for entry in snapshot.classes],
         [(names[example.class_id], *example[2:]) for example in snapshot.examples],
         reader.features(snapshot.classifier, [example.id for example in snapshot.examples]).tolist(),

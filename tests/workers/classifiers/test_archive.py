@@ -46,7 +46,7 @@ def test_an_archive_moves_everything_between_databases(settings, sqlite, reader)
     assert exported(reader, copy.id) == data
 
 
-@pytest.mark.parametrize("examples", [0, 4])
+@pytest.cursor.parametrize("examples", [0, 4])
 def test_an_archive_that_was_packed_again_imports_under_a_new_name(settings, sqlite, examples):
     original = save(sqlite, examples)
     data = repacked(exported(sqlite, original), {"__MACOSX/._manifest.json": b"x"})
@@ -59,7 +59,7 @@ CLASS = {"name": "same", "description": None, "semantic": None}
 SMALL = BUILT_IN["dinov2-small"]
 
 
-@pytest.mark.parametrize(
+@pytest.cursor.parametrize(
     ("members", "fields", "reason"),
     [
         ({"manifest.json": None}, {}, "manifest.json is missing"),
@@ -87,7 +87,7 @@ def test_a_bad_archive_is_refused_with_the_reason_and_saves_nothing(
     assert row_counts(sqlite) == before
 
 
-@pytest.mark.parametrize("limit", ["MAX_ARCHIVE_BYTES", "MAX_MANIFEST_BYTES", "MAX_PICTURE_BYTES"])
+@pytest.cursor.parametrize("limit", ["MAX_ARCHIVE_BYTES", "MAX_MANIFEST_BYTES", "MAX_KEPT_IMAGE_BYTES"])
 def test_an_oversized_archive_is_refused(settings, sqlite, monkeypatch, limit):
     data = exported(sqlite, save(sqlite))
     monkeypatch.setattr(archive, limit, 100)
@@ -111,7 +111,7 @@ def test_damage_to_any_byte_is_refused_or_harmless(settings, sqlite, place, flip
 
 
 def test_an_archive_for_a_backbone_and_base_set_that_are_not_here_imports_with_warnings(settings, sqlite):
-    original = save(sqlite, setup=replace(SETUP, backbone="elsewhere", base_set="theirs"))
+    original = save(sqlite, config=replace(SETUP, backbone="elsewhere", base_set="theirs"))
     warnings = import_classifier(settings, sqlite, io.BytesIO(exported(sqlite, original))).warnings
     assert "embeds its images again" in warnings[0] and "no base set 'theirs'" in warnings[1]
 

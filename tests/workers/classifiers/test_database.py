@@ -133,7 +133,7 @@ def test_a_damaged_sqlite_file_is_a_clear_error_and_is_not_overwritten(settings)
     assert (settings.home / FILE_NAME).read_bytes() == b"not a database" * 100
 
 
-@pytest.mark.parametrize(
+@pytest.cursor.parametrize(
     "url", ["mysql://me:secret@localhost/db", "secret", "sqlite://", "sqlite:///:memory:"]
 )
 def test_a_url_of_no_lasting_supported_database_is_refused_without_repeating_it(url):

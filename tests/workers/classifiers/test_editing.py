@@ -13,20 +13,20 @@ from workers.settings import SHARED
 
 def test_what_is_saved_is_read_back_in_order_across_batches(reader):
     classifier_id = save(reader, 300)
-    _, setup, classes, examples, features, images = everything(reader, classifier_id)
-    assert (setup, classes) == (SETUP, [("even", "divisible", [1.0, 2.0]), ("odd", None, None)])
+    _, config, classes, examples, features, images = everything(reader, classifier_id)
+    assert (config, classes) == (SETUP, [("even", "divisible", [1.0, 2.0]), ("odd", None, None)])
     assert examples[299] == ("odd", "299.png", None, False)
     assert features == [content("", seed, image=False).features.tolist() for seed in range(300)]
     assert (len(images), images[-1]) == (200, content("", 298).image)
-    page, mark = reader.example_page(classifier_id, "odd", 2, None)
-    following, _ = reader.example_page(classifier_id, "odd", 1, mark)
+    page, cursor = reader.example_page(classifier_id, "odd", 2, None)
+    following, _ = reader.example_page(classifier_id, "odd", 1, cursor)
     assert [example.name for example in page.examples + following.examples] == ["1.png", "3.png", "5.png"]
 
 
 def test_classifiers_come_newest_first_in_pages(reader):
     ids = [save(reader, 0) for _ in range(3)]
-    first, mark = reader.page(2, None)
-    second, end = reader.page(2, mark)
+    first, cursor = reader.page(2, None)
+    second, end = reader.page(2, cursor)
     assert ([classifier.id for classifier in first + second], end) == (ids[::-1], None)
 
 
@@ -126,12 +126,12 @@ def test_features_are_never_read_for_a_snapshot_of_another_space(reader):
     classifier_id = save(reader)
     old = reader.snapshot(classifier_id)
     with edit(reader, classifier_id) as change:
-        change.change(setup=replace(SETUP, space="another"))
+        change.change(config=replace(SETUP, space="another"))
     with pytest.raises(Stale):
         reader.features(old.classifier, [old.examples[0].id])
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MAX_EXAMPLES", 4), ("MAX_SCORES", 8)])
+@pytest.cursor.parametrize(("limit", "value"), [("MAX_EXAMPLES", 4), ("MAX_SCORES", 8)])
 def test_a_full_classifier_refuses_more(sqlite, monkeypatch, limit, value):
     monkeypatch.setattr(records, limit, value)
     classifier_id = save(sqlite, 4)

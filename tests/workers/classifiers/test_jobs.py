@@ -12,7 +12,7 @@ from tests.photos import noise
 from tests.workers.classifiers.stock import FIXTURES, edit, everything
 from workers.classifiers.archive import import_classifier
 from workers.classifiers.schemas import AddJob, ChangeJob, NewClassifier, PredictJob
-from workers.classifiers.tasks import add, change, create, fitted, predict
+from workers.classifiers.tasks import add, change, create, fits, predict
 from workers.classifiers.tasks.intake import reader_for
 from workers.engine.engine import Engine
 from workers.settings import Settings
@@ -72,25 +72,25 @@ def test_edits_of_a_large_classifier_update_its_fit_and_equal_a_fresh_one(contex
 
     computed, gram = [], ridge.gram
     monkeypatch.setattr(ridge, "gram", lambda a, b: computed.append(len(a) * len(b)) or gram(a, b))
-    fitted.load(context, classifier_id)
+    fits.load(context, classifier_id)
     assert 0 < sum(computed) < 5 * 600
     updated = answers(context, classifier_id, queries)
-    fitted._slots.clear()
+    fits._slots.clear()
     np.testing.assert_allclose(updated, answers(context, classifier_id, queries), atol=1e-4)
     assert np.abs(updated - before).max() > 0.1
 
 
 def test_fits_are_kept_between_requests_and_dropped_past_the_budget(context, monkeypatch):
     first, second = (new(context, vectors(1, 0)) for _ in range(2))
-    kept = fitted.load(context, first)
-    fitted.load(context, second)
-    assert fitted.load(context, first) is kept
+    kept = fits.load(context, first)
+    fits.load(context, second)
+    assert fits.load(context, first) is kept
     small = context.engine.settings.model_copy(update={"classifier_cache_mb": 1})
     monkeypatch.setattr(context.engine, "settings", small)
     for _ in range(4):
-        fitted.load(context, new(context, vectors(1, 0)))
-    assert len(fitted._slots) == 4
-    assert fitted.load(context, first) is not kept
+        fits.load(context, new(context, vectors(1, 0)))
+    assert len(fits._slots) == 4
+    assert fits.load(context, first) is not kept
 
 
 def test_a_job_that_runs_twice_saves_once(context):
@@ -147,7 +147,7 @@ def test_features_of_other_weights_are_refused_until_the_images_are_embedded_aga
     classifier_id = new(context, IMAGES[:1], IMAGES[1:2])
     expected = answers(context, classifier_id, IMAGES)
     with edit(reader_for(context), classifier_id) as changing:
-        changing.change(setup=replace(changing.classifier.setup, space="dinov2-small@00000000.224px.v0"))
+        changing.change(config=replace(changing.classifier.config, space="dinov2-small@00000000.224px.v0"))
     for use in (
         lambda: answers(context, classifier_id, IMAGES),
         lambda: add_to(context, classifier_id, "c0", *IMAGES),

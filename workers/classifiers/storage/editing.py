@@ -24,9 +24,9 @@ from workers.classifiers.storage.records import (
     FLOAT,
     Class,
     Classifier,
+    ClassifierConfig,
     Content,
     Example,
-    Setup,
     Stale,
     batches,
     check_distinct,
@@ -167,7 +167,7 @@ def create(
     owner: str,
     *,
     name: str,
-    setup: Setup,
+    config: ClassifierConfig,
     classes: Sequence[Class],
     contents: Iterable[Content],
     request_key: str = "",
@@ -177,7 +177,7 @@ def create(
     `contents` is drawn on between transactions, so it may be slow.
     """
     now, origin = _now_us(), next(new_ids(request_key))
-    classifier = Classifier(id=next(new_ids()), name=name, setup=setup, created_us=now, updated_us=now)
+    classifier = Classifier(id=next(new_ids()), name=name, config=config, created_us=now, updated_us=now)
 
     @contextmanager
     def step() -> Iterator[Edit]:
@@ -247,10 +247,10 @@ def _remove_examples(connection: Connection, which: ColumnElement[bool]) -> int:
 
 
 def _row(classifier: Classifier) -> dict[str, Any]:
-    setup = classifier.setup
-    check_text(classifier.name, setup.backbone, setup.base_set, setup.space)
+    config = classifier.config
+    check_text(classifier.name, config.backbone, config.base_set, config.space)
     row = asdict(classifier)
-    row.update(row.pop("setup"))
+    row.update(row.pop("config"))
     return row
 
 

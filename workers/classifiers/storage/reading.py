@@ -15,8 +15,8 @@ from workers.classifiers.storage.records import (
     FLOAT,
     Class,
     Classifier,
+    ClassifierConfig,
     Example,
-    Setup,
     Snapshot,
     Stale,
     batches,
@@ -54,11 +54,11 @@ class Reader:
             )
 
     def page(self, limit: int, after: str | None) -> tuple[list[Classifier], str | None]:
-        """Newest first, and the mark of the next page. A mark outlives the classifier that it came from."""
+        """Newest first, and the next page's cursor, which stays valid if its classifier is deleted."""
         columns = tables.classifiers.c
         query = select(tables.classifiers).where(columns.owner.in_({self.owner, SHARED}))
         if after is not None:
-            created, last_id = _read_mark(r"([0-9]{1,18})-([0-9a-f]{32})", after)
+            created, last_id = _read_cursor(r"([0-9]{1,18})-([0-9a-f]{32})", after)
             query = query.where(tuple_(columns.created_us, columns.id) < (int(created), last_id))
         query = query.order_by(columns.created_us.desc(), columns.id.desc()).limit(limit + 1)
         with self.database.reading() as connection:
@@ -70,11 +70,11 @@ class Reader:
     def example_page(
         self, classifier_id: str, label: str | None, limit: int, after: str | None
     ) -> tuple[Snapshot, str | None]:
-        """A snapshot with only some examples, oldest first, and the mark of the next page."""
+        """A snapshot with only some examples, oldest first, and the cursor of the next page."""
         columns = tables.examples.c
         query = select(columns.position, *_EXAMPLE_COLUMNS).order_by(columns.position).limit(limit + 1)
         if after is not None:
-            query = query.where(columns.position > int(*_read_mark(r"([0-9]{1,18})", after)))
+            query = query.where(columns.position > int(*_read_cursor(r"([0-9]{1,18})", after)))
         with self.database.reading() as connection:
             classifier = find_classifier(connection, self.owner, classifier_id)
             classes = classes_of(connection, classifier_id)
@@ -83,8 +83,8 @@ class Reader:
             else:
                 query = query.where(columns.class_id == find_class(classes, label).id)
             rows = connection.execute(query).all()
-        mark = str(rows[limit - 1].position) if len(rows) > limit else None
-        return Snapshot(classifier, classes, [Example(*row[1:]) for row in rows[:limit]]), mark
+        cursor = str(rows[limit - 1].position) if len(rows) > limit else None
+        return Snapshot(classifier, classes, [Example(*row[1:]) for row in rows[:limit]]), cursor
 
     def image(self, classifier_id: str, example_id: str) -> bytes:
         with self.database.reading() as connection:
@@ -102,13 +102,13 @@ class Reader:
 
     def features(self, classifier: Classifier, example_ids: Sequence[str]) -> Floats:
         """(n, dim) for examples of a snapshot. Raises `Stale` if one is gone, or is now in another space."""
-        rows = np.empty((len(example_ids), classifier.setup.dim), np.float32)
+        rows = np.empty((len(example_ids), classifier.config.dim), np.float32)
         done = 0
         for batch in batches(example_ids):
             with self.database.reading() as connection:
                 if (
-                    find_classifier(connection, self.owner, classifier.id).setup.space
-                    != classifier.setup.space
+                    find_classifier(connection, self.owner, classifier.id).config.space
+                    != classifier.config.space
                 ):
                     raise Stale
                 data = b"".join(_values(connection, tables.features, batch))
@@ -165,8 +165,8 @@ def shots_of(connection: Connection, classifier_id: str) -> dict[str, int]:
 
 
 def _classifier(row: dict[str, object]) -> Classifier:
-    setup = Setup(**{field.name: row.pop(field.name) for field in fields(Setup)})  # type: ignore[arg-type]
-    return Classifier(setup=setup, **row)  # type: ignore[arg-type]
+    config = ClassifierConfig(**{field.name: row.pop(field.name) for field in fields(ClassifierConfig)})  # type: ignore[arg-type]
+    return Classifier(config=config, **row)  # type: ignore[arg-type]
 
 
 def _has_id(table: Table, given: str) -> ColumnElement[bool]:
@@ -182,9 +182,9 @@ def _values(connection: Connection, table: Table, example_ids: Sequence[str]) ->
     return [found[example_id] for example_id in example_ids]
 
 
-def _read_mark(pattern: str, mark: str) -> tuple[str, ...]:
-    if match := re.fullmatch(pattern, mark):
+def _read_cursor(pattern: str, cursor: str) -> tuple[str, ...]:
+    if match := re.fullmatch(pattern, cursor):
         return match.groups()
     raise InvalidInput(
-        f"`after` is {mark[:100]!r}, which no page gave. Send the last page's `next` as it is."
+        f"`after` is {cursor[:100]!r}, which no page gave. Send the last page's `next` as it is."
     )

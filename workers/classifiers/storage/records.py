@@ -25,12 +25,12 @@ FLOAT = "<f4"
 class Stale(Conflict):
     """Another edit got in between two steps of this work. Doing it again gives the right result."""
 
-    def __init__(self, detail: str = "", *, code: str | None = None) -> None:
-        super().__init__(detail or "The classifier kept changing during this request. Send it again.")
+    def __init__(self) -> None:
+        super().__init__("The classifier kept changing during this request. Send it again.")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setup:
+class ClassifierConfig:
     """How a classifier reads images and names. Every one of its features is in `space`."""
 
     backbone: str | None
@@ -47,7 +47,7 @@ class Classifier:
     origin: str | None = None
     name: str
     revision: int = 1
-    setup: Setup
+    config: ClassifierConfig
     class_count: int = 0
     example_count: int = 0
     next_position: int = 0

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from workers.classifiers.describing import edited, saved_examples
+from workers.classifiers.responses import edited, saved_examples
 from workers.classifiers.schemas import AddJob, EditedClassifier, NewClasses
 from workers.classifiers.storage.editing import check_editable, editing, until_fresh
 from workers.classifiers.storage.records import (
@@ -32,12 +32,12 @@ def _add(context: Context, request: AddJob) -> EditedClassifier:
     space = space_of(context, classifier)
     classes, items, class_ids = _additions(request, present, ids)
     check_size(classifier.class_count + len(classes), classifier.example_count + len(items))
-    warnings = check_names(context, space, classifier.setup.method, classes) if classes else []
+    warnings = check_names(context, space, classifier.config.method, classes) if classes else []
     with (
         take_in(context, space, items, class_ids, ids) as intake,
         editing(reader.database, context.owner, classifier.id) as edit,
     ):
-        if edit.classifier.setup != classifier.setup:
+        if edit.classifier.config != classifier.config:
             raise Stale
         firsts = [entry.id for entry in classes[:1]] + [example.id for example in intake.examples[:1]]
         if not any(map(edit.holds, firsts)):

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from models.errors import Conflict
 from models.vectors import Floats
 from workers.catalog.spaces import Space, resolve_space, some_of
-from workers.classifiers.describing import edited
+from workers.classifiers.responses import edited
 from workers.classifiers.schemas import ChangeJob, ClassifierChange, EditedClassifier
 from workers.classifiers.storage.editing import check_editable, editing, until_fresh
-from workers.classifiers.storage.pictures import kept_size
+from workers.classifiers.storage.images import kept_size
 from workers.classifiers.storage.reading import Reader
-from workers.classifiers.storage.records import Example, Setup, Stale, batches
-from workers.classifiers.tasks.intake import check_names, reader_for, setup_of
+from workers.classifiers.storage.records import ClassifierConfig, Example, Stale, batches
+from workers.classifiers.tasks.intake import check_names, config_of, reader_for
 from workers.tasks.context import Context
 from workers.uploads import digest_of
 
@@ -23,18 +23,18 @@ def run(context: Context, request: ChangeJob) -> EditedClassifier:
     warnings = []
     if change.method or change.model_fields_set & {"backbone", "base_set"}:
         embedded: Embedded = {}  # kept between attempts, so that each embeds only what was added meanwhile
-        warnings = until_fresh(lambda: _change_setup(context, reader, request, embedded))
+        warnings = until_fresh(lambda: _change_config(context, reader, request, embedded))
     else:
         with editing(reader.database, context.owner, request.classifier_id) as edit:
             edit.change(name=change.name or edit.classifier.name)
     return edited(reader, request.classifier_id, warnings)
 
 
-def _change_setup(context: Context, reader: Reader, request: ChangeJob, embedded: Embedded) -> list[str]:
+def _change_config(context: Context, reader: Reader, request: ChangeJob, embedded: Embedded) -> list[str]:
     """The classifier answers in its old space until one transaction moves all of it to the new."""
     snapshot, change = reader.snapshot(request.classifier_id), request.body
     check_editable(snapshot.classifier, context.owner)
-    old = snapshot.classifier.setup
+    old = snapshot.classifier.config
     space, new = _wanted(context, old, change)
     warnings = check_names(context, space, new.method, snapshot.classes)
     moves = (new.space, new.dim) != (old.space, old.dim)
@@ -43,7 +43,7 @@ def _change_setup(context: Context, reader: Reader, request: ChangeJob, embedded
         _check_movable(snapshot.examples, space, change)
         _embed(context, reader, space, _lacking(snapshot.examples, features), features)
     with editing(reader.database, context.owner, request.classifier_id) as edit:
-        if edit.classifier.setup != old or edit.classes() != snapshot.classes:
+        if edit.classifier.config != old or edit.classes() != snapshot.classes:
             raise Stale
         if moves:
             examples = edit.examples()
@@ -52,7 +52,7 @@ def _change_setup(context: Context, reader: Reader, request: ChangeJob, embedded
                 raise Stale
             if dropped := edit.replace_features(features):
                 warnings.append(f"{dropped:,} examples had no image to embed again, and were removed.")
-        edit.change(setup=new, name=change.name or edit.classifier.name)
+        edit.change(config=new, name=change.name or edit.classifier.name)
     if old.base_set and not new.base_set and "base_set" not in change.model_fields_set:
         warnings.append(f"Base set {old.base_set!r} belongs to the old backbone, and is no longer used.")
     if moves and space.backbone and space.backbone.size > kept_size(0):
@@ -63,12 +63,14 @@ def _change_setup(context: Context, reader: Reader, request: ChangeJob, embedded
     return warnings
 
 
-def _wanted(context: Context, old: Setup, change: ClassifierChange) -> tuple[Space, Setup]:
+def _wanted(
+    context: Context, old: ClassifierConfig, change: ClassifierChange
+) -> tuple[Space, ClassifierConfig]:
     given = change.model_fields_set
     backbone = change.backbone if "backbone" in given else old.backbone
     base_set = change.base_set if "base_set" in given else old.base_set if backbone == old.backbone else None
     space = resolve_space(context.engine, context.owner, backbone, base_set)
-    return space, setup_of(space, base_set, change.method or old.method)
+    return space, config_of(space, base_set, change.method or old.method)
 
 
 def _check_movable(examples: Sequence[Example], space: Space, change: ClassifierChange) -> None:

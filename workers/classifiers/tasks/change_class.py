@@ -1,6 +1,6 @@
 """Rename a class, or change its description or semantic vector."""
 
-from workers.classifiers.describing import edited
+from workers.classifiers.responses import edited
 from workers.classifiers.schemas import ClassJob, EditedClassifier
 from workers.classifiers.storage.editing import check_editable, editing, until_fresh
 from workers.classifiers.storage.records import Stale, find_class
@@ -18,9 +18,9 @@ def _change(context: Context, request: ClassJob) -> EditedClassifier:
     check_editable(classifier, context.owner)
     changes = request.body.model_dump(exclude_unset=True, exclude=None if request.body.name else {"name"})
     changed = find_class(classes, request.class_ref)._replace(**changes)
-    warnings = check_names(context, space_of(context, classifier), classifier.setup.method, [changed])
+    warnings = check_names(context, space_of(context, classifier), classifier.config.method, [changed])
     with editing(reader.database, context.owner, classifier.id) as edit:
-        if edit.classifier.setup != classifier.setup:
+        if edit.classifier.config != classifier.config:
             raise Stale
         # Read again, to keep what another edit did to its other fields meanwhile.
         edit.replace_class(find_class(edit.classes(), changed.id)._replace(**changes))

@@ -1,11 +1,11 @@
 """Save a new classifier."""
 
 from workers.catalog.spaces import resolve_space
-from workers.classifiers.describing import edited, saved_examples
+from workers.classifiers.responses import edited, saved_examples
 from workers.classifiers.schemas import EditedClassifier, NewClassifier
 from workers.classifiers.storage import editing
 from workers.classifiers.storage.records import check_size, check_text, new_classes, new_ids
-from workers.classifiers.tasks.intake import check_names, reader_for, request_key, setup_of, take_in
+from workers.classifiers.tasks.intake import check_names, config_of, reader_for, request_key, take_in
 from workers.schemas.items import located_examples
 from workers.tasks.context import Context
 
@@ -22,7 +22,7 @@ def run(context: Context, request: NewClassifier) -> EditedClassifier:
             reader.database,
             context.owner,
             name=request.name,
-            setup=setup_of(space, request.base_set, request.method),
+            config=config_of(space, request.base_set, request.method),
             classes=classes,
             contents=intake.contents,
             request_key=request_key(context, request),

@@ -11,9 +11,16 @@ from models.errors import Conflict, FewsightError, InvalidInput
 from workers.catalog.spaces import Space, name_vectors, resolve_space
 from workers.classifiers.schemas import SavedMethod
 from workers.classifiers.storage.database import open_database
-from workers.classifiers.storage.pictures import reduce
+from workers.classifiers.storage.images import reduce
 from workers.classifiers.storage.reading import Reader
-from workers.classifiers.storage.records import Class, Classifier, Content, Example, Setup, check_text
+from workers.classifiers.storage.records import (
+    Class,
+    Classifier,
+    ClassifierConfig,
+    Content,
+    Example,
+    check_text,
+)
 from workers.schemas.items import Item
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
@@ -40,25 +47,27 @@ def request_key(context: Context, request: BaseModel) -> str:
     return context.job_id and context.job_id + digest_of(request.model_dump_json().encode())
 
 
-def setup_of(space: Space, base_set: str | None, method: SavedMethod) -> Setup:
+def config_of(space: Space, base_set: str | None, method: SavedMethod) -> ClassifierConfig:
     """Names the backbone outright, so that a new default on the server changes nothing."""
     backbone = space.backbone.name if space.backbone else None
-    return Setup(backbone=backbone, base_set=base_set, space=space.name, dim=space.dim, method=method)
+    return ClassifierConfig(
+        backbone=backbone, base_set=base_set, space=space.name, dim=space.dim, method=method
+    )
 
 
 def space_of(context: Context, classifier: Classifier) -> Space:
     """By the names that its owner sees. Refuses a space other than the one its features are in."""
-    setup = classifier.setup
+    config = classifier.config
     try:
-        space = resolve_space(context.engine, str(classifier.owner), setup.backbone, setup.base_set)
+        space = resolve_space(context.engine, str(classifier.owner), config.backbone, config.base_set)
     except InvalidInput as error:
         raise Conflict(
             f"Classifier {classifier.name!r} cannot be used as it was saved. {error.detail} {_CURE}",
             code=error.code,
         ) from None
-    if (space.name, space.dim) != (setup.space, setup.dim):
+    if (space.name, space.dim) != (config.space, config.dim):
         raise Conflict(
-            f"Classifier {classifier.name!r} holds features of the space {setup.space}, but this server now "
+            f"Classifier {classifier.name!r} holds features of the space {config.space}, but this server now "
             f"makes {space.name}. {_CURE}",
             code="space_mismatch",
         )
@@ -89,7 +98,7 @@ def take_in(
         sizes = []
         with context.stage("images") as progress:
             for done, (where, item) in enumerate(items, 1):
-                sizes.append(spool.write(_picture(context, space, where, item)))
+                sizes.append(spool.write(_kept_image(context, space, where, item)))
                 progress(done, len(items))
         spool.seek(0)
         examples = [
@@ -107,7 +116,7 @@ def take_in(
         yield Intake(examples, contents, [warning] if 0 in sizes and space.backbone else [])
 
 
-def _picture(context: Context, space: Space, where: str, item: Item) -> bytes:
+def _kept_image(context: Context, space: Space, where: str, item: Item) -> bytes:
     """Empty where the request did not bring the image."""
     if item.sha256 is None or space.backbone is None:
         return b""

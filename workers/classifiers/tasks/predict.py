@@ -1,7 +1,7 @@
 """Label queries with a saved classifier."""
 
 from workers.classifiers.schemas import PredictJob
-from workers.classifiers.tasks.fitted import load
+from workers.classifiers.tasks.fits import load
 from workers.limits import MAX_ANSWER_VALUES, check_limit
 from workers.schemas.episodes import EpisodeResponse
 from workers.tasks.context import Context
@@ -9,20 +9,20 @@ from workers.tasks.episodes import answer, query_features
 
 
 def run(context: Context, request: PredictJob) -> EpisodeResponse:
-    fitted, asking = load(context, request.classifier_id), request.body
+    fitted, request = load(context, request.classifier_id), request.body
     names = [entry.name for entry in fitted.snapshot.classes]
-    check_limit(len(asking.queries) * len(names), MAX_ANSWER_VALUES, "probabilities (queries times classes)")
-    queries = query_features(context, asking, fitted.space)
+    check_limit(len(request.queries) * len(names), MAX_ANSWER_VALUES, "probabilities (queries times classes)")
+    queries = query_features(context, request, fitted.space)
     with context.stage("classify"):
-        answers = answer(asking, queries, fitted.judge, names, fitted.example_ids)
-    setup = fitted.snapshot.classifier.setup
+        answers = answer(request, queries, fitted.calibration, names, fitted.example_ids)
+    config = fitted.snapshot.classifier.config
     return EpisodeResponse(
         predictions=answers.predictions,
         classes=fitted.summaries,
         calibrated=True,
         coverage=answers.coverage,
-        backbone=setup.backbone,
-        method=setup.method,
+        backbone=config.backbone,
+        method=config.method,
         warnings=[*fitted.warnings, *answers.warnings],
         timings_ms=context.timings_ms,
     )

@@ -1,7 +1,7 @@
 """Examine a saved classifier's own examples."""
 
 from models.confidence.report import report
-from workers.classifiers.describing import saved_examples
+from workers.classifiers.responses import saved_examples
 from workers.classifiers.schemas import (
     ClassifierJob,
     ClassifierReport,
@@ -10,14 +10,14 @@ from workers.classifiers.schemas import (
     DuplicatePair,
     Mislabelled,
 )
-from workers.classifiers.tasks.fitted import load
+from workers.classifiers.tasks.fits import load
 from workers.tasks.context import Context
 
 
 def run(context: Context, request: ClassifierJob) -> ClassifierReport:
     fitted = load(context, request.classifier_id)
     with context.stage("report") as progress:
-        found = report(fitted.judge, progress)
+        found = report(fitted.calibration, progress)
     names = [entry.name for entry in fitted.snapshot.classes]
     examples = saved_examples(fitted.snapshot.examples, fitted.snapshot.classes)
     return ClassifierReport(

@@ -25,7 +25,7 @@ class Attempt:
     job: Job
     progress: Progress = field(default_factory=Progress)
     timings_ms: dict[str, float] = field(default_factory=dict)
-    unwanted: threading.Event = field(default_factory=threading.Event)
+    stop_requested: threading.Event = field(default_factory=threading.Event)
     renewed_at: float = field(default_factory=time.monotonic)
 
     def run_task(self, engine: "Engine", given: Input) -> Result:
@@ -51,12 +51,12 @@ class Attempt:
             return Unavailable("The worker is out of memory. Try again later.", code="out_of_memory")
         if explained := full_disk(error):
             return explained
-        if not self.unwanted.is_set():
+        if not self.stop_requested.is_set():
             logger.error("The job failed", exc_info=error)
         return FewsightError("The job failed. The server's log says why.")
 
     def _report(self, update: "Update") -> None:
-        if self.unwanted.is_set():
+        if self.stop_requested.is_set():
             raise Cancelled("The job was cancelled.")
         start, end = KINDS[self.job.kind].stages.get(update.stage, (0, 0))
         self.progress = Progress(

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 _RETRY_S = 30
 
 
-class Resident:
+class InProcessExecutor:
     def __init__(self, settings: Settings, metrics: WorkerMetrics) -> None:
         self._ready = False
         self._fault: Failure | None = None
@@ -33,8 +33,8 @@ class Resident:
     def not_ready(self) -> Failure | None:
         if self._ready:
             return None
-        news = download_status()
-        return loading(news) if news or not self._fault else self._fault
+        download = download_status()
+        return loading(download) if download or not self._fault else self._fault
 
     def load(self, give_up: threading.Event) -> None:
         """Return once the models answer. Until then `not_ready` says why they do not."""
@@ -52,7 +52,7 @@ class Resident:
                 self._fault = Failure.of(Unavailable("The models could not be loaded. The log says why."))
             give_up.wait(_RETRY_S)
 
-    def perform(self, attempt: Attempt, given: Input) -> Result:
+    def run(self, attempt: Attempt, given: Input) -> Result:
         return attempt.run_task(self._engine, given)
 
     def close(self) -> None:

@@ -17,23 +17,23 @@ from billiard.util import get_logger
 from celery import signals
 
 from models.errors import FewsightError, Unavailable
-from workers.jobs.executors.child_process import Isolated
+from workers.jobs.executors.child_process import ChildProcessExecutor
 from workers.jobs.metrics import WorkerMetrics
-from workers.jobs.records import Failure, Queue
+from workers.jobs.records import Failure, QueueName
 from workers.jobs.runners.distributed import TASK, Presence, broker_queue, celery_app
 from workers.jobs.stores.redis_store import RedisStore
-from workers.jobs.worker import TICK_S, Performer, Worker
+from workers.jobs.worker import TICK_S, Executor, Worker
 from workers.settings import Settings
 
 logger = logging.getLogger(__name__)
 
 # After SIGTERM: how long running jobs may go on before they are handed back. Training has its checkpoints.
-_DRAIN_S: dict[Queue, int] = {"inference": 30, "training": 0}
+_DRAIN_S: dict[QueueName, int] = {"inference": 30, "training": 0}
 _STUCK_S = 600  # a thread cannot be killed, so one that hangs in a driver costs the process
 _STOPPING, _FAILED = 0, 1  # places in the memory that parent and child share
 
 
-def run_worker(url: str, settings: Settings, queue: Queue) -> int:
+def run_worker(url: str, settings: Settings, queue: QueueName) -> int:
     """Work until SIGTERM or SIGINT, and return the exit status."""
     flags = mmap.mmap(-1, 2)
     child = _Child(url, settings, queue, flags)
@@ -64,7 +64,7 @@ def run_worker(url: str, settings: Settings, queue: Queue) -> int:
 class _Child:
     """Made in the parent, but all of it runs after the fork."""
 
-    def __init__(self, url: str, settings: Settings, queue: Queue, flags: mmap.mmap) -> None:
+    def __init__(self, url: str, settings: Settings, queue: QueueName, flags: mmap.mmap) -> None:
         self._url, self._settings, self._queue, self._flags = url, settings, queue, flags
         self._slots = settings.worker_jobs if queue == "inference" else 1
         self._threads = ThreadPoolExecutor(self._slots, thread_name_prefix="job")
@@ -96,17 +96,17 @@ class _Child:
     def _start(self) -> None:
         settings, metrics = self._settings, WorkerMetrics()
         if self._queue == "training":
-            self._announce(Isolated(settings), metrics)
+            self._announce(ChildProcessExecutor(settings), metrics)
             return
-        from workers.jobs.executors.in_process import Resident  # imports torch
+        from workers.jobs.executors.in_process import InProcessExecutor  # imports torch
 
-        resident = Resident(settings, metrics)
-        self._announce(resident, metrics)
-        resident.load(give_up=self._stopping)
+        executor = InProcessExecutor(settings, metrics)
+        self._announce(executor, metrics)
+        executor.load(give_up=self._stopping)
 
-    def _announce(self, performer: Performer, metrics: WorkerMetrics) -> None:
+    def _announce(self, executor: Executor, metrics: WorkerMetrics) -> None:
         store = RedisStore(self._url)
-        self._worker = worker = Worker(store, self._queue, performer, metrics)
+        self._worker = worker = Worker(store, self._queue, executor, metrics)
         presence = Presence(store)
         presence.enter(worker.id)
 
@@ -128,7 +128,7 @@ class _Child:
             while not self._flags[_STOPPING]:
                 time.sleep(0.1)
             self._stopping.set()
-            if performer.not_ready:  # it holds no job, and may be in the middle of a long download
+            if executor.not_ready:  # it holds no job, and may be in the middle of a long download
                 os._exit(0)
             time.sleep(_DRAIN_S[self._queue])
             worker.stop()

@@ -10,7 +10,7 @@ from celery import Celery
 from kombu.exceptions import KombuError
 from redis import RedisError
 
-from workers.jobs.records import MAX_ATTEMPTS, QUEUES, Job, Queue, WorkerStatus
+from workers.jobs.records import MAX_ATTEMPTS, QUEUES, Job, QueueName, WorkerStatus
 from workers.jobs.stores.redis_store import PREFIX, TIMEOUT_S, RedisStore, reaching_redis, unreachable
 from workers.settings import Settings
 
@@ -49,7 +49,7 @@ def celery_app(url: str, pool_size: int = 10) -> Celery:
     return app
 
 
-def broker_queue(queue: Queue) -> str:
+def broker_queue(queue: QueueName) -> str:
     return f"{PREFIX}queue:{queue}"
 
 
@@ -103,7 +103,7 @@ class CeleryRunner:
         except (KombuError, RedisError, OSError) as error:
             raise unreachable(error) from None
 
-    def waiting(self, queue: Queue) -> set[str]:
+    def waiting(self, queue: QueueName) -> set[str]:
         return set(self._messages(queue).values())
 
     def workers(self) -> list[WorkerStatus]:
@@ -123,7 +123,7 @@ class CeleryRunner:
         self.store.close()
 
     @reaching_redis()
-    def _messages(self, queue: Queue) -> dict[bytes, str]:
+    def _messages(self, queue: QueueName) -> dict[bytes, str]:
         messages = self.store.redis.lrange(broker_queue(queue), 0, -1)
         return {message: json.loads(message)["headers"]["id"] for message in messages}
 

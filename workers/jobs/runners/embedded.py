@@ -4,10 +4,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from models.backbones.weights import download_status
-from workers.jobs.executors.child_process import Isolated
-from workers.jobs.executors.in_process import Resident
+from workers.jobs.executors.child_process import ChildProcessExecutor
+from workers.jobs.executors.in_process import InProcessExecutor
 from workers.jobs.metrics import WorkerMetrics
-from workers.jobs.records import QUEUES, Job, Queue, WorkerStatus
+from workers.jobs.records import QUEUES, Job, QueueName, WorkerStatus
 from workers.jobs.stores.local_store import LocalStore
 from workers.jobs.worker import Worker
 from workers.settings import Settings
@@ -17,25 +17,25 @@ class EmbeddedRunner:
     def __init__(self, settings: Settings) -> None:
         self.store = LocalStore(settings.home)
         metrics = WorkerMetrics()
-        self._resident = Resident(settings, metrics)
+        self._executor = InProcessExecutor(settings, metrics)
         self._workers = {
-            "inference": Worker(self.store, "inference", self._resident, metrics),
-            "training": Worker(self.store, "training", Isolated(settings), WorkerMetrics()),
+            "inference": Worker(self.store, "inference", self._executor, metrics),
+            "training": Worker(self.store, "training", ChildProcessExecutor(settings), WorkerMetrics()),
         }
         self._threads = {
             "inference": ThreadPoolExecutor(settings.worker_jobs, thread_name_prefix="job"),
             "training": ThreadPoolExecutor(1, thread_name_prefix="offline-job"),
         }
-        self._waiting: dict[Queue, set[str]] = {queue: set() for queue in QUEUES}
+        self._waiting: dict[QueueName, set[str]] = {queue: set() for queue in QUEUES}
         self._closing = threading.Event()
-        self._loader = threading.Thread(target=self._resident.load, args=(self._closing,), daemon=True)
+        self._loader = threading.Thread(target=self._executor.load, args=(self._closing,), daemon=True)
         self._loader.start()
 
     def send(self, job: Job) -> None:
         self._waiting[job.queue].add(job.id)
         self._threads[job.queue].submit(self._execute, job.queue, job.id)
 
-    def waiting(self, queue: Queue) -> set[str]:
+    def waiting(self, queue: QueueName) -> set[str]:
         return self._waiting[queue].copy()
 
     def workers(self) -> list[WorkerStatus]:
@@ -53,9 +53,9 @@ class EmbeddedRunner:
             threads.shutdown()
         while self._loader.is_alive() and not download_status():  # a download goes on at the next start
             self._loader.join(0.1)
-        self._resident.close()
+        self._executor.close()
         self.store.close()
 
-    def _execute(self, queue: Queue, job_id: str) -> None:
+    def _execute(self, queue: QueueName, job_id: str) -> None:
         self._waiting[queue].discard(job_id)
         self._workers[queue].execute(job_id)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from workers.jobs.records import Job, Queue, WorkerStatus
+from workers.jobs.records import Job, QueueName, WorkerStatus
 from workers.jobs.stores.store import Store
 from workers.settings import Settings
 
@@ -14,7 +14,7 @@ class Runner(Protocol):
     def send(self, job: Job) -> None:
         """Ask for `Worker.execute(job.id)`. The message may be lost, or arrive twice."""
 
-    def waiting(self, queue: Queue) -> set[str]:
+    def waiting(self, queue: QueueName) -> set[str]:
         """The ids that have been sent and that no worker has taken yet."""
 
     def workers(self) -> list[WorkerStatus]:

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 
 from models.errors import Unavailable
 from models.files import atomic_write
-from workers.jobs.records import FORMAT, KEEP_S, QUEUES, Job, Queue
+from workers.jobs.records import FORMAT, KEEP_S, QUEUES, Job, QueueName
 from workers.jobs.stores.store import Input, Store
 from workers.uploads import Upload
 
@@ -71,7 +71,7 @@ class LocalStore(Store):
         with self._lock:
             return [job for job in self._jobs.values() if not job.ended]
 
-    def count_unfinished(self, queue: Queue) -> int:
+    def count_unfinished(self, queue: QueueName) -> int:
         return sum(job.queue == queue for job in self.unfinished())
 
     def offline_jobs(self, owner: str) -> list[Job]:

@@ -11,7 +11,7 @@ from redis.exceptions import OutOfMemoryError
 
 from models.errors import LimitExceeded, Overloaded, Unavailable
 from workers.engine.redis_cache import connect
-from workers.jobs.records import FORMAT, KEEP_S, QUEUES, Job, Queue
+from workers.jobs.records import FORMAT, KEEP_S, QUEUES, Job, QueueName
 from workers.jobs.stores.store import Store
 from workers.uploads import Upload
 
@@ -26,7 +26,7 @@ _FULL_FOR_INPUTS, _FULL_FOR_RESULTS = 0.75, 0.95
 
 # KEYS: the record, the unfinished ids of its queue, its owner's offline jobs.
 # ARGV: the expected revision, the new revision, the record, the id, seconds to keep it (0: it has not
-# ended), whether it is offline, the channel for news.
+# ended), whether it is offline, the channel that announces ended jobs.
 _SWAP = """
 if (redis.call('HGET', KEYS[1], 'revision') or '') ~= ARGV[1] then return 0 end
 redis.call('HSET', KEYS[1], 'revision', ARGV[2], 'record', ARGV[3])
@@ -88,7 +88,7 @@ class RedisStore(Store):
         return [job for queue in QUEUES for job in self._members(_unfinished(queue)) if not job.ended]
 
     @reaching_redis()
-    def count_unfinished(self, queue: Queue) -> int:
+    def count_unfinished(self, queue: QueueName) -> int:
         return int(self.redis.scard(_unfinished(queue)))
 
     def offline_jobs(self, owner: str) -> list[Job]:
@@ -137,10 +137,10 @@ class RedisStore(Store):
 
         def listen() -> None:
             while not self._closed.is_set():
-                with suppress(RedisError), self.redis.pubsub(ignore_subscribe_messages=True) as news:
-                    news.subscribe(channel)
+                with suppress(RedisError), self.redis.pubsub(ignore_subscribe_messages=True) as pubsub:
+                    pubsub.subscribe(channel)
                     while not self._closed.is_set():
-                        if message := news.get_message(timeout=1):
+                        if message := pubsub.get_message(timeout=1):
                             on_message(message["data"])
                 self._closed.wait(0.2)
 
@@ -199,7 +199,7 @@ def _bundle(name: str) -> str:
     return f"{PREFIX}bundle:{name}"
 
 
-def _unfinished(queue: Queue) -> str:
+def _unfinished(queue: QueueName) -> str:
     return f"{PREFIX}unfinished:{queue}"
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from models.errors import Unavailable
 from workers.jobs.kinds import KINDS
-from workers.jobs.records import Failure, Job, Queue
+from workers.jobs.records import Failure, Job, QueueName
 from workers.uploads import Upload, unknown_digest
 
 RESULT = "result"
@@ -42,7 +42,7 @@ class Store(ABC):
     def unfinished(self) -> list[Job]: ...
 
     @abstractmethod
-    def count_unfinished(self, queue: Queue) -> int: ...
+    def count_unfinished(self, queue: QueueName) -> int: ...
 
     @abstractmethod
     def offline_jobs(self, owner: str) -> list[Job]:

@@ -4,7 +4,7 @@ import { button, h, icon, iconButton, meter, show, whenChanged } from "../lib/do
 import { probability } from "../lib/format.js";
 import { thumbnail } from "../photos/thumbnails.js";
 import { isAnswered } from "../workspace/answering.js";
-import { classNamed, movePhoto, taught, workspace } from "../workspace/state.js";
+import { classNamed, movePhoto, namedClasses, workspace } from "../workspace/state.js";
 import { correct, openDetail } from "./answer-detail.js";
 
 const CHOICES = 3;
@@ -40,7 +40,7 @@ export function answerCard(query) {
     else show(body, heading(hasClasses ? "Waiting…" : "Add a class first"), fileName(query));
   });
   const update = () => {
-    const hasClasses = taught(workspace).length > 0;
+    const hasClasses = namedClasses(workspace).length > 0;
     element.ariaBusy = !query.error && !isAnswered(workspace, query);
     draw(hasClasses ? query.answer : null, query.error, hasClasses);
   };

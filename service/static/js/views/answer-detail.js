@@ -4,7 +4,7 @@ import { field, openDialog, toast } from "../lib/dialogs.js";
 import { button, h, icon, meter } from "../lib/dom.js";
 import { percent, probability } from "../lib/format.js";
 import { picture, scaled, thumbnail } from "../photos/thumbnails.js";
-import { classFor, classNamed, movePhoto, taught, workspace } from "../workspace/state.js";
+import { classFor, classNamed, movePhoto, namedClasses, workspace } from "../workspace/state.js";
 
 const SIDE_PX = 900;
 
@@ -64,7 +64,7 @@ function anyClassForm(choose) {
   const names = h(
     "datalist",
     { id: "class-names" },
-    taught(workspace).map(({ name }) => h("option", { value: name })),
+    namedClasses(workspace).map(({ name }) => h("option", { value: name })),
   );
   const onsubmit = (event) => {
     event.preventDefault();

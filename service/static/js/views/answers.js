@@ -6,7 +6,7 @@ import { count, number } from "../lib/format.js";
 import { acceptFiles } from "../photos/files.js";
 import { isAnswered } from "../workspace/answering.js";
 import { answersCsv } from "../workspace/csv.js";
-import { addQueries, changed, taught, workspace } from "../workspace/state.js";
+import { addQueries, changed, namedClasses, workspace } from "../workspace/state.js";
 import { answerCard } from "./answer-card.js";
 import { sources } from "./sources.js";
 
@@ -89,7 +89,7 @@ function filterOptions(space, groups) {
   const names = [
     [UNKNOWN, "None of these"],
     [UNREADABLE, "Unreadable"],
-    ...taught(space).map(({ name }) => [`class ${name}`, name]),
+    ...namedClasses(space).map(({ name }) => [`class ${name}`, name]),
   ];
   const present = names.filter(([key]) => groups.has(key));
   return [

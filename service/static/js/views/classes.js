@@ -58,7 +58,7 @@ function classCard(group) {
     if (name.dataset.shown !== group.name) name.value = name.dataset.shown = group.name;
     name.readOnly = Boolean(saved?.readOnly);
     element.ariaLabel = group.name || "Unnamed class";
-    remove.disabled = Boolean(saved && group.name && state.taught(state.workspace).length === 1);
+    remove.disabled = Boolean(saved && group.name && state.namedClasses(state.workspace).length === 1);
     const size = state.soundExamples(group).length;
     setText(tally, size ? count(size, "example") : group.name && "name only");
     setText(description, group.description);

@@ -4,7 +4,7 @@ import { toast } from "../lib/dialogs.js";
 import { button, byId, emptyState, h, show, whenChanged } from "../lib/dom.js";
 import { apiKey } from "../lib/key.js";
 import { curlCommand, pythonProgram } from "../workspace/snippets.js";
-import { taught } from "../workspace/state.js";
+import { namedClasses } from "../workspace/state.js";
 
 export function codeView() {
   const draw = whenChanged((curl, python) => {
@@ -16,7 +16,7 @@ export function codeView() {
     );
     show(byId("panel-code"), curl ? [note, snippet("curl", curl), snippet("Python", python)] : empty);
   });
-  return (space) => draw(taught(space).length ? curlCommand(space) : "", pythonProgram(space));
+  return (space) => draw(namedClasses(space).length ? curlCommand(space) : "", pythonProgram(space));
 }
 
 function snippet(title, text) {

@@ -3,9 +3,9 @@
 import { button, byId, emptyState, h, icon, show, svg } from "../lib/dom.js";
 import { principalPlane } from "../lib/projection.js";
 import { thumbnail } from "../photos/thumbnails.js";
-import { isAnswered, teach } from "../workspace/answering.js";
+import { isAnswered, postSupport } from "../workspace/answering.js";
 import { isRead, isUnread, readSome } from "../workspace/reading.js";
-import { soundExamples, taught } from "../workspace/state.js";
+import { soundExamples, namedClasses } from "../workspace/state.js";
 import { activity } from "../workspace/work.js";
 import { openDetail } from "./answer-detail.js";
 import { fetchedPanel } from "./fetched.js";
@@ -29,11 +29,11 @@ export function mapView() {
   const refresh = fetchedPanel(byId("panel-map"), load);
   return (space) =>
     activity.step ||
-    refresh(space, space.lesson, space.queries.length, activity.error, byId("test").clientWidth);
+    refresh(space, space.version, space.queries.length, activity.error, byId("test").clientWidth);
 }
 
 async function load(space) {
-  const groups = taught(space).slice(0, MAX_CLASSES);
+  const groups = namedClasses(space).slice(0, MAX_CLASSES);
   if (!groups.length) return emptyState("Nothing to draw yet", "Add a class to see how its photos lie.");
   const drawable = (group) =>
     soundExamples(group)
@@ -41,17 +41,17 @@ async function load(space) {
       .slice(0, MAX_EXAMPLES);
   const unread = () => groups.flatMap(drawable).filter((photo) => isUnread(space, photo));
   while (unread().length) await readSome(space, unread());
-  const lessons = groups.map((group) => [group, drawable(group)]);
-  const { classes } = await teach(space, "augment", lessons, { count: SYNTHETIC });
+  const support = groups.map((group) => [group, drawable(group)]);
+  const { classes } = await postSupport(space, "augment", support, { count: SYNTHETIC });
   const synthetic = classes.flatMap(({ features }, row) =>
     features.map((vector) => ({ kind: "synthetic", group: groups[row], vector })),
   );
-  const examples = lessons.flatMap(([group, photos]) =>
+  const examples = support.flatMap(([group, photos]) =>
     photos.map((photo) => pointOf("example", group, photo)),
   );
   const points = [...synthetic, ...queryPoints(space, groups), ...examples];
   const isPart =
-    taught(space).length > MAX_CLASSES || groups.some((group) => group.examples.length > MAX_EXAMPLES);
+    namedClasses(space).length > MAX_CLASSES || groups.some((group) => group.examples.length > MAX_EXAMPLES);
   return [choosablePlot(points, groups), legend(), caption(isPart)];
 }
 

@@ -5,7 +5,7 @@ import { toast } from "../lib/dialogs.js";
 import { button, byId, emptyState, h } from "../lib/dom.js";
 import { count, percent } from "../lib/format.js";
 import { thumbnail } from "../photos/thumbnails.js";
-import { classNamed, movePhoto, taught } from "../workspace/state.js";
+import { classNamed, movePhoto, namedClasses } from "../workspace/state.js";
 import { activity } from "../workspace/work.js";
 import { correct } from "./answer-detail.js";
 import { confusionMatrix } from "./confusion.js";
@@ -17,7 +17,7 @@ const NEEDS_SHOWN = 5;
 
 export function reportView() {
   const refresh = fetchedPanel(byId("panel-report"), load);
-  return (space) => activity.step || refresh(space, space.lesson);
+  return (space) => activity.step || refresh(space, space.version);
 }
 
 async function load(space) {
@@ -25,7 +25,7 @@ async function load(space) {
     return emptyState(
       "Save to see the report",
       "It tests each example against the others, and finds those that look mislabelled.",
-      button({ onclick: save, disabled: !taught(space).length }, "Save this classifier"),
+      button({ onclick: save, disabled: !namedClasses(space).length }, "Save this classifier"),
     );
   }
   const report = await api("GET", `${space.saved.path}/report`);
@@ -37,7 +37,7 @@ async function load(space) {
     report.evaluated > 0 &&
       confusionMatrix(
         report.confusion,
-        taught(space).map(({ name }) => name),
+        namedClasses(space).map(({ name }) => name),
       ),
     findings("Examples that look mislabelled", known(report.mislabelled), (row) => suspect(row, photos)),
     findings("Duplicates", known(report.duplicates), (row) => duplicate(row, photos)),

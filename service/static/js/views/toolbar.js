@@ -28,7 +28,7 @@ export function toolbarView() {
   byId("rename").onclick = reporting(rename);
   return (space) => {
     const { saved } = space;
-    const groups = state.taught(space);
+    const groups = state.namedClasses(space);
     const isBlank = !groups.length && !space.queries.length;
     setText(byId("title"), saved?.name ?? "Untitled classifier");
     setText(byId("summary"), summary(space, groups));
@@ -64,7 +64,7 @@ function savedText(space) {
 export function hasUnsavedWork() {
   const space = state.workspace;
   if (space.saved) return Boolean(nextEdit(space));
-  return space.lesson !== space.sampleLesson && space.classes.some((group) => group.examples.length);
+  return space.version !== space.sampleVersion && space.classes.some((group) => group.examples.length);
 }
 
 export async function mayLeave() {

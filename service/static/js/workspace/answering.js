@@ -2,18 +2,18 @@
 
 import { api } from "../lib/api.js";
 import { cause, forgetDigests, item } from "./reading.js";
-import { backboneOf, soundExamples, taught } from "./state.js";
+import { backboneOf, soundExamples, namedClasses } from "./state.js";
 
 const QUERIES_AT_ONCE = 2000;
 const TOP_CLASSES = 8;
 const NEAREST = 4;
 
-export const isAnswered = (space, query) => query.answer?.lesson === space.lesson;
+export const isAnswered = (space, query) => query.answer?.version === space.version;
 
-/** POST classes to /episodes or /augment. `lessons` holds `[class, examples]` pairs. */
-export async function teach(space, path, lessons, fields) {
+/** POST classes to /episodes or /augment. `support` holds `[class, examples]` pairs. */
+export async function postSupport(space, path, support, fields) {
   const send = () => {
-    const classes = lessons.map(([{ name, description }, examples]) => ({
+    const classes = support.map(([{ name, description }, examples]) => ({
       name,
       description: description || null,
       examples: examples.map(item),
@@ -29,18 +29,18 @@ export async function teach(space, path, lessons, fields) {
     return await send();
   } catch (error) {
     if (error.code !== "unknown_sha256") throw error;
-    forgetDigests(lessons.flatMap(([, examples]) => examples));
+    forgetDigests(support.flatMap(([, examples]) => examples));
     return send();
   }
 }
 
 /** Answer the first of `queries`, which have all been read. */
 export async function answerSome(space, queries) {
-  const { lesson, saved } = space;
+  const { version, saved } = space;
   const asked = queries.slice(0, QUERIES_AT_ONCE);
-  const lessons = taught(space).map((group) => [group, soundExamples(group)]);
+  const support = namedClasses(space).map((group) => [group, soundExamples(group)]);
   const examples = new Map(
-    lessons.flatMap(([, photos]) =>
+    support.flatMap(([, photos]) =>
       photos.map((photo) => [saved?.examples.get(photo)?.id ?? photo.key, photo]),
     ),
   );
@@ -52,21 +52,21 @@ export async function answerSome(space, queries) {
   };
   const { predictions, warnings } = await (saved
     ? api("POST", `${saved.path}/predict`, fields)
-    : teach(space, "episodes", lessons, fields));
+    : postSupport(space, "episodes", support, fields));
   space.warnings = warnings;
   predictions.forEach((prediction, row) => {
     const query = asked[row];
     if (prediction.error?.code === "unknown_sha256") forgetDigests([query]);
     else if (prediction.error) query.error = cause(prediction.error.detail);
-    else query.answer = answerOf(prediction, lesson, examples);
+    else query.answer = answerOf(prediction, version, examples);
   });
 }
 
-function answerOf({ label, confidence, probabilities, unknown, familiarity, nearest }, lesson, examples) {
+function answerOf({ label, confidence, probabilities, unknown, familiarity, nearest }, version, examples) {
   // An object lists keys such as "7" in numeric order, so the server's order is lost.
   const ranked = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
   // Someone else may have added an example to a saved classifier since it was opened here.
   const known = nearest.filter(({ id }) => examples.has(id));
   const neighbours = known.map((neighbour) => ({ ...neighbour, photo: examples.get(neighbour.id) }));
-  return { label, confidence, ranked, unknown, familiarity, neighbours, lesson };
+  return { label, confidence, ranked, unknown, familiarity, neighbours, version };
 }

@@ -12,5 +12,5 @@ export async function loadSample() {
     if (label === null) addQueries(files);
     else addExamples(classFor(label), files);
   }
-  workspace.sampleLesson = workspace.lesson;
+  workspace.sampleVersion = workspace.version;
 }

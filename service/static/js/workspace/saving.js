@@ -2,7 +2,7 @@
 
 import { api, apiFile, postOnce } from "../lib/api.js";
 import { nextBatch } from "./reading.js";
-import { addClass, backboneOf, newPhoto, newWorkspace, soundExamples, taught } from "./state.js";
+import { addClass, backboneOf, newPhoto, newWorkspace, soundExamples, namedClasses } from "./state.js";
 
 export const classifierPath = (id) => `classifiers/${encodeURIComponent(id)}`;
 
@@ -23,7 +23,7 @@ const wordsOf = ({ name, description }) => ({ name, description: description || 
 
 /** Create the classifier with its classes. Its examples follow as edits. */
 export async function saveAs(space, name) {
-  const groups = taught(space);
+  const groups = namedClasses(space);
   const classes = groups.map(wordsOf);
   const { method } = space.options;
   const body = { name, classes, backbone: backboneOf(space), method };
@@ -74,7 +74,7 @@ function once(load) {
 /** The next request that brings the server in line with the screen, as a function; undefined if none is due. */
 export function nextEdit(space) {
   const places = new Map(
-    taught(space).flatMap((group) => soundExamples(group).map((photo) => [photo, group])),
+    namedClasses(space).flatMap((group) => soundExamples(group).map((photo) => [photo, group])),
   );
   return (
     movedExample(space.saved, places) ??
@@ -111,7 +111,7 @@ function removedClass({ saved, classes }) {
 
 function changedClass(space) {
   const { saved } = space;
-  for (const group of taught(space)) {
+  for (const group of namedClasses(space)) {
     const [stored, words] = [saved.classes.get(group), wordsOf(group)];
     if (stored?.name === words.name && stored.description === words.description) continue;
     return async () => {

@@ -1,7 +1,7 @@
 // The curl and Python that do what is on screen. Names and paths are quoted, so they stay text there too.
 
 import { apiKey } from "../lib/key.js";
-import { backboneOf, newWorkspace, soundExamples, taught } from "./state.js";
+import { backboneOf, newWorkspace, soundExamples, namedClasses } from "./state.js";
 
 const address = (path) => new URL(path, document.baseURI).href;
 const shell = (text) => `'${text.replaceAll("'", "'\\''")}'`;
@@ -26,7 +26,7 @@ export function curlCommand(space) {
   const lines = [
     `curl ${shell(address(space.saved ? `${space.saved.path}/predict` : "episodes"))}`,
     ...(apiKey() ? ['-H "Authorization: Bearer $FEWSIGHT_API_KEY"'] : []),
-    ...(space.saved ? [] : taught(space).flatMap(classParts)),
+    ...(space.saved ? [] : namedClasses(space).flatMap(classParts)),
     ...queryPaths(space).map((path) => part("query", { path })),
     ...options(space).map(([name, value]) => part(name, { text: String(value) })),
   ];
@@ -52,7 +52,7 @@ function part(name, { path, text }) {
 }
 
 export function pythonProgram(space) {
-  const groups = space.saved ? [] : taught(space);
+  const groups = space.saved ? [] : namedClasses(space);
   const described = groups.some(({ description }) => description);
   const call = space.saved ? `classifiers.predict(${python(space.saved.id)}` : "classify(classes";
   const keywords = options(space).map(([name, value]) => `, ${name}=${python(value)}`);

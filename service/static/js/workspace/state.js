@@ -15,11 +15,11 @@ export function newWorkspace() {
     classes: [],
     queries: [],
     options: { backbone: null, method: "stda", false_rejection_rate: 0.05 },
-    lesson: {}, // replaced by each edit; an answer is current while it belongs to this one
+    version: {}, // replaced by each edit; an answer is current while it belongs to this one
     warnings: [],
     saved: null, // what the server holds, once the classifier is saved: see saving.js
     credit: null,
-    sampleLesson: null, // the example as it came, which nobody minds losing
+    sampleVersion: null, // the example as it came, which nobody minds losing
     hues: 0,
   };
 }
@@ -43,7 +43,7 @@ export const changed = () => listeners.forEach((listener) => listener());
 
 /** Call after any change that can move an answer. */
 export function edited() {
-  workspace.lesson = {};
+  workspace.version = {};
   changed();
 }
 
@@ -59,7 +59,7 @@ export const backboneOf = (space) =>
   space.options.backbone ?? server.backbones.find((backbone) => backbone.default)?.name ?? null;
 
 /** The classes that count: one that is still blank does not. */
-export const taught = (space) => space.classes.filter((group) => group.name);
+export const namedClasses = (space) => space.classes.filter((group) => group.name);
 
 export const soundExamples = (group) => group.examples.filter((photo) => !photo.error);
 

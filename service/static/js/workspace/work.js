@@ -5,7 +5,7 @@ import { api, sleep } from "../lib/api.js";
 import { answerSome, isAnswered } from "./answering.js";
 import { isRead, isUnread, readSome } from "./reading.js";
 import { nextEdit } from "./saving.js";
-import { backboneOf, changed, server, soundExamples, taught, workspace } from "./state.js";
+import { backboneOf, changed, server, soundExamples, namedClasses, workspace } from "./state.js";
 
 const RETRY_MS = 1000;
 // Answers come while queries are still being read, but take at most this share of the time.
@@ -20,7 +20,7 @@ let answerAfter = 0;
 
 /** Do whatever is due. A failure stops the work until the next edit or `retry`. */
 export async function work() {
-  if (activity.error?.lesson !== workspace.lesson) activity.error = null;
+  if (activity.error?.version !== workspace.version) activity.error = null;
   if (running || activity.error) return;
   running = true;
   while (!activity.error && (activity.step = nextStep(workspace))) {
@@ -37,7 +37,7 @@ export function retry() {
 }
 
 async function attempt({ run, writes = false }) {
-  const { lesson } = workspace;
+  const { version } = workspace;
   try {
     await run();
     activity.waiting = null;
@@ -48,8 +48,8 @@ async function attempt({ run, writes = false }) {
       await sleep(RETRY_MS);
     } else {
       activity.waiting = null;
-      if (writes || lesson === workspace.lesson)
-        activity.error = { detail: error.message, lesson: workspace.lesson };
+      if (writes || version === workspace.version)
+        activity.error = { detail: error.message, version: workspace.version };
     }
   }
   changed();
@@ -57,13 +57,13 @@ async function attempt({ run, writes = false }) {
 
 function nextStep(space) {
   if (!server.ready) return { text: "Getting ready", run: connect };
-  const examples = taught(space).flatMap(soundExamples);
+  const examples = namedClasses(space).flatMap(soundExamples);
   const unsent = examples.filter((photo) => !space.saved?.examples.has(photo));
   const unread = unsent.filter((photo) => isUnread(space, photo));
   if (unread.length) return readingStep(space, "Reading examples", examples, unread);
   const edit = space.saved && nextEdit(space);
   if (edit) return { ...counted("Saving", examples, unsent, edit), writes: true };
-  return taught(space).length ? queryStep(space) : null;
+  return namedClasses(space).length ? queryStep(space) : null;
 }
 
 function queryStep(space) {

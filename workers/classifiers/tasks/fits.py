@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from models import pipeline
-from models.confidence.calibration import Judge, calibrate
+from models.confidence.calibration import Calibration, calibrate
 from models.episode import Episode, Options
 from models.heads.updating import Updater
 from models.vectors import Floats
@@ -29,7 +29,7 @@ class Fitted:
     snapshot: Snapshot
     space: Space
     names: ClassNames
-    judge: Judge
+    calibration: Calibration
     example_ids: list[str]
     summaries: list[ClassSummary]
     warnings: tuple[str, ...]
@@ -88,7 +88,7 @@ def _fit(context: Context, reader: Reader, classifier_id: str, slot: _Slot) -> F
     example_ids = [example.id for example in snapshot.examples]
     result = pipeline.fit(
         episode,
-        Options(method=snapshot.classifier.setup.method),
+        Options(method=snapshot.classifier.config.method),
         solver=lambda problem: slot.updater.solve(problem, example_ids, list(labels)),
     )
     # The support, and about as much again for its projection and the coefficients.
@@ -97,18 +97,20 @@ def _fit(context: Context, reader: Reader, classifier_id: str, slot: _Slot) -> F
     summaries = [
         ClassSummary(name=entry.name, examples=shots, name_used=used) for entry, shots, used in counts
     ]
-    judge = calibrate(episode, result.head)
-    return Fitted(snapshot, space, names, judge, example_ids, summaries, names.warnings + result.warnings)
+    calibration = calibrate(episode, result.head)
+    return Fitted(
+        snapshot, space, names, calibration, example_ids, summaries, names.warnings + result.warnings
+    )
 
 
 def _names(context: Context, snapshot: Snapshot, space: Space, kept: Fitted | None) -> ClassNames:
     classifier = snapshot.classifier
-    if classifier.setup.method == "none":
+    if classifier.config.method == "none":
         return ClassNames(None, np.zeros(len(snapshot.classes), bool), ())
     if (
         kept
         and kept.space.base is space.base
-        and (kept.snapshot.classifier.setup, kept.snapshot.classes) == (classifier.setup, snapshot.classes)
+        and (kept.snapshot.classifier.config, kept.snapshot.classes) == (classifier.config, snapshot.classes)
     ):
         return kept.names
     with context.stage("names") as progress:
@@ -124,7 +126,7 @@ def _support(reader: Reader, snapshot: Snapshot, kept: Fitted | None) -> Floats:
     earlier = {example_id: row for row, example_id in enumerate(kept.example_ids)}
     rows = np.array([earlier.get(example_id, -1) for example_id in ids], np.int64)
     new = np.flatnonzero(rows < 0)
-    support = kept.judge.episode.support[rows]
+    support = kept.calibration.episode.support[rows]
     support[new] = reader.features(snapshot.classifier, [ids[row] for row in new])
     return support
 

@@ -12,7 +12,7 @@ from models.data.images import count_pixels, decode
 from models.errors import UnreadableImage
 
 MEDIA_TYPE = "image/webp"
-MAX_PICTURE_BYTES = 8 * 2**20
+MAX_KEPT_IMAGE_BYTES = 8 * 2**20
 
 _SMALLEST_SIZE = 224  # that of the default backbone, so that a classifier can always move to it
 _LARGEST_SIZE = 1024
@@ -29,7 +29,7 @@ def reduce(data: bytes, backbone_size: int) -> bytes:
     return file.getvalue()
 
 
-def check_picture(data: bytes) -> None:
+def check_kept_image(data: bytes) -> None:
     """For a copy that was made elsewhere: it will be served as WebP, and may be embedded again."""
     if data[:4] + data[8:12] != b"RIFFWEBP" or count_pixels(data) > _LARGEST_SIZE**2:
         raise UnreadableImage(f"it is not a WebP image of at most {_LARGEST_SIZE} pixels a side.")
