@@ -17,7 +17,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 openapi: .venv/.all
-	$(BIN)/python -m service.spec > openapi/openapi.json
+	$(BIN)/python -m openapi.generate
 
 # Needs uv. Versions stay as they are unless ARGS=--upgrade.
 lock:

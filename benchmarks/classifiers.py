@@ -24,15 +24,16 @@ from PIL import Image
 from models.base_sets.base_set import BaseSet
 from models.data.feature_files import read_features
 from models.episode import Episode
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 from models.heads import kernel, local, updating
 from models.vectors import Floats, unit
 from workers.catalog.spaces import resolve_space
 from workers.classifiers.schemas import AddJob, NewExamples, PredictJob
 from workers.classifiers.storage import editing
 from workers.classifiers.storage.records import Class, Content, Example, new_ids
-from workers.classifiers.tasks import add, fits, predict
-from workers.classifiers.tasks.intake import check_names, config_of, reader_for
+from workers.classifiers.tasks import additions, fits
+from workers.classifiers.tasks.answers import predict
+from workers.classifiers.tasks.inputs import check_names, config_of, reader_for
 from workers.engine.engine import Engine
 from workers.schemas.episodes import PredictRequest
 from workers.schemas.items import Item
@@ -54,8 +55,7 @@ class Saved:
         classes = [Class(next(ids), f"product {index}", None, None) for index in range(n_way)]
         check_names(context, self.space, "stda", classes)
         self.id = editing.create(
-            reader_for(context).database,
-            context.owner,
+            reader_for(context),
             name="benchmark",
             config=config_of(self.space, None, "stda"),
             classes=classes,
@@ -78,19 +78,19 @@ class Saved:
 
     def predict(self, queries: list[Floats]) -> np.ndarray:
         request = PredictRequest(queries=[Item(features=row.tolist()) for row in queries])
-        answer = predict.run(self.context, PredictJob(classifier_id=self.id, body=request))
+        answer = predict(self.context, PredictJob(classifier_id=self.id, body=request))
         return np.array([[one.probabilities[c.name] for c in answer.classes] for one in answer.predictions])
 
     def add_example(self) -> None:
         """Until it counts in predictions."""
         label = int(self.rng.integers(len(self.means)))
         body = NewExamples(examples=[Item(features=self.draw(label).tolist())])
-        add.run(self.context, AddJob(classifier_id=self.id, class_ref=f"product {label}", body=body))
+        additions.add(self.context, AddJob(classifier_id=self.id, class_ref=f"product {label}", body=body))
         fits.load(self.context, self.id)
 
     def refit(self) -> None:
         """The vectors of the names stay cached."""
-        fits._slots.clear()
+        fits._slots.cache_clear()
         fits.load(self.context, self.id)
 
 

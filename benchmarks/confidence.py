@@ -17,21 +17,17 @@ from scipy.special import log_softmax
 from sklearn.metrics import roc_auc_score
 
 from models import pipeline
-from models.confidence.calibration import Calibration, calibrate, recalibrate
 from models.confidence.priors import DEFAULT, Priors
-from models.confidence.report import report
-from models.episode import Episode, Options
-from models.evaluation.episodes import Protocol, sample_episodes
-from models.evaluation.intervals import interval
+from models.confidence.report import leave_one_out
+from models.episode import Episode
+from models.evaluation.episodes import Protocol
+from models.evaluation.report import interval
 from models.evaluation.scoring import Dataset
-from models.heads import kernel
+from models.options import Options
 from models.vectors import Floats, Integers, unit
 from service.cli.console import local_context
-from workers.catalog.spaces import name_vectors, resolve_space
-from workers.schemas.base_set import DataRequest
-from workers.schemas.items import ClassSpec
-from workers.settings import SHARED
-from workers.tasks.labelled_data import DataReader
+from workers.schemas.evaluate import EvaluateRequest
+from workers.tasks.evaluate import load_dataset
 
 QUERIES, UNSEEN_CLASSES, BINS = 10, 5, 15
 RATE, COVERAGE, FLIPPED = 0.05, 0.9, 0.1
@@ -49,35 +45,35 @@ class Trial:
 
 def load(path: Path, backbone: str | None) -> Dataset:
     with local_context() as context:
-        space = resolve_space(context.engine, SHARED, backbone, None)
-        rows, _ = DataReader(context, confined=False).read(DataRequest(data=str(path)), space)
-        names = name_vectors(context.engine, SHARED, space, [ClassSpec(name=n) for n in rows.class_names])
-    return Dataset(rows=rows, names=names.vectors, base=space.base, text_slice=space.text_slice)
+        name = backbone or context.engine.settings.backbone
+        return load_dataset(context, EvaluateRequest(data=str(path), backbone=name))[1]
+
+
+def with_names(data: Dataset, names: Floats | None) -> Dataset:
+    return replace(data, whole=replace(data.whole, names=names))
 
 
 def trials(data: Dataset, n_way: int, k_shot: int, count: int) -> Iterator[Trial]:
     """With fewer classes than `n_way`, all of them."""
-    total = min(n_way + UNSEEN_CLASSES, len(data.rows.class_names))
+    total = min(n_way + UNSEEN_CLASSES, len(data.class_names))
     n_way = min(n_way, total)
     protocol = Protocol(n_way=total, shots=(k_shot,), queries=QUERIES, episodes=count)
-    drawn = sample_episodes(data.rows.labels, data.rows.class_names, protocol)
+    drawn = data.sample(protocol)
     for index in range(count):
         batch, (queries,) = data.batch(drawn[index : index + 1])
         whole, rows, asked = batch.pick((0,)), n_way * k_shot, n_way * QUERIES
-        names = None if whole.names is None else whole.names[:n_way]
-        episode = replace(
-            whole,
-            support=whole.support[:rows],
-            labels=whole.labels[:rows],
-            n_way=n_way,
-            names=names,
-            named=None,
-        )
+        episode = whole.select(np.arange(rows), whole.labels[:rows], np.arange(n_way))
         yield Trial(episode, queries[:asked], drawn.query_labels[index, :asked], queries[asked:])
 
 
-def calibrated(episode: Episode, priors: Priors) -> Calibration:
-    return calibrate(episode, kernel.fit(episode), priors)
+def fitted(episode: Episode, priors: Priors) -> pipeline.Model:
+    return pipeline.fit(episode, Options(), priors=priors)
+
+
+def flagged_rows(model: pipeline.Model) -> list[int]:
+    names = list(map(str, range(model.episode.n_way)))
+    report = leave_one_out(model.episode, model.head, model.calibration().temperature, names)
+    return [row for row, *_ in report.mislabelled]
 
 
 def calibration_error(confidence: Floats, right: Floats) -> float:
@@ -96,20 +92,15 @@ def mean(values: list[float], scale: float = 100) -> str:
 def score(cases: Iterator[Trial], priors: Priors, options: Options) -> list[str]:
     confidence, right, rejected, caught, auroc, covered, sizes = ([] for _ in range(7))
     for trial in cases:
-        fitted = pipeline.fit(trial.episode, options, trial.queries)
-        calibration = calibrate(trial.episode, fitted.head, priors)
-        probabilities = calibrated = calibration.probabilities(trial.queries)
-        if not fitted.direct:
-            probabilities = fitted.predict_proba(trial.queries)
-            probabilities = probabilities if options.transductive else recalibrate(probabilities, calibrated)
-        rows, best = np.arange(len(trial.labels)), probabilities.argmax(axis=1)
-        sets = calibration.sets(calibrated, COVERAGE)
-        sets[rows, best] = True
+        model = pipeline.fit(trial.episode, options, priors=priors)
+        answer = model.predict(trial.queries)
+        rows, best = np.arange(len(trial.labels)), answer.labels
+        probabilities, sets = answer.probabilities, answer.sets(COVERAGE)
         confidence.append(probabilities.max(axis=1))
         right.append(best == trial.labels)
         covered.append(sets[rows, trial.labels].mean())
         sizes.append(sets.sum(axis=1).mean())
-        known, unseen = calibration.familiarity(trial.queries), calibration.familiarity(trial.unseen)
+        known, unseen = answer.familiarity, model.calibration().familiarity(trial.unseen)
         rejected.append((known < RATE).mean())
         if len(unseen):
             caught.append((unseen < RATE).mean())
@@ -135,12 +126,10 @@ def find_flips(cases: Iterator[Trial], priors: Priors) -> list[str]:
         episode, labels = trial.episode, trial.episode.labels.copy()
         flipped = rng.choice(len(labels), round(FLIPPED * len(labels)), replace=False)
         labels[flipped] = (labels[flipped] + rng.integers(1, episode.n_way, len(flipped))) % episode.n_way
-        flagged = [
-            each.row for each in report(calibrated(replace(episode, labels=labels), priors)).mislabelled
-        ]
+        flagged = flagged_rows(fitted(replace(episode, labels=labels), priors))
         found.append(np.isin(flipped, flagged).mean())
         true += [np.isin(flagged, flipped).mean()] if flagged else []
-        false.append(len(report(calibrated(episode, priors)).mislabelled) / len(labels))
+        false.append(len(flagged_rows(fitted(episode, priors))) / len(labels))
     return [mean(found), mean(true), mean(false)]
 
 
@@ -150,7 +139,9 @@ def tune(datasets: list[Dataset], count: int) -> Priors:
     def familiarities(data: Dataset, n_way: int, k_shot: int, tried: Priors) -> Floats:
         """Of each episode's known queries, then its unseen ones."""
         cases = trials(data, n_way, k_shot, count // 2)
-        return np.array([calibrated(t.episode, tried).familiarity(np.r_[t.queries, t.unseen]) for t in cases])
+        return np.array(
+            [fitted(t.episode, tried).predict(np.r_[t.queries, t.unseen]).familiarity for t in cases]
+        )
 
     def separation(weight: float) -> float:
         found = [
@@ -171,17 +162,17 @@ def _tune_sharpness(datasets: list[Dataset], count: int) -> tuple[float, ...]:
     """Maximise the likelihood of the queries under the prior rule, with good, vague and no names."""
     groups = []
     for data in datasets:
-        others = data.base.names[
-            np.random.default_rng(0).integers(len(data.base.names), size=len(data.names))
+        others = data.whole.base.names[
+            np.random.default_rng(0).integers(len(data.whole.base.names), size=len(data.whole.names))
         ]
-        vague = replace(data, names=unit(data.names + 2 * unit(others)))
-        for variant in (data, vague, replace(data, names=None)):
+        vague = with_names(data, unit(data.whole.names + 2 * unit(others)))
+        for variant in (data, vague, with_names(data, None)):
             for n_way, k_shot in ((n, k) for n in (5, 20) for k in (0, 1, 1, 2, 5)):
                 parts = []
                 for trial in trials(variant, n_way, k_shot, 2 * count // n_way):
-                    calibration = calibrated(trial.episode, DEFAULT)
-                    scores = calibration.head.scores(trial.queries)
-                    parts.append((calibration.temperature.covariates(scores), scores, trial.labels))
+                    model = fitted(trial.episode, DEFAULT)
+                    scores = model.head.scores(trial.queries)
+                    parts.append((model.calibration().temperature.covariates(scores), scores, trial.labels))
                 covariates, scores, labels = (np.concatenate(each) for each in zip(*parts, strict=True))
                 # Meaningless names without examples leave nothing to calibrate.
                 if np.mean(scores.argmax(axis=1) == labels) > 2 / scores.shape[1]:
@@ -217,7 +208,7 @@ def main() -> None:
     options = Options(classifier=given.classifier, transductive=given.transductive)
     datasets = {path.stem: load(path, given.backbone) for path in given.data}
     if given.no_names:
-        datasets = {name: replace(data, names=None) for name, data in datasets.items()}
+        datasets = {name: with_names(data, None) for name, data in datasets.items()}
     cases = [
         (name, data, n, 5 * given.episodes // max(n, 5))
         for name, data in datasets.items()

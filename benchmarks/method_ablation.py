@@ -12,14 +12,13 @@ from unittest import mock
 import numpy as np
 from stda_fit import load
 
-from models.anchors import directions as anchors
-from models.anchors import name_weight
+from models.anchors import directions, name_weight
 from models.base_sets import base_set
-from models.episode import Options
-from models.evaluation.episodes import Protocol, sample_episodes
-from models.evaluation.intervals import interval
+from models.evaluation.episodes import Protocol
+from models.evaluation.report import interval
 from models.evaluation.scoring import Dataset, by_pipeline, score
 from models.heads import balance, kernel
+from models.options import Options
 from models.synthetic import transduction
 
 ONE_SHOT = Protocol(n_way=16)
@@ -39,7 +38,7 @@ class Ablation:
 
 ABLATIONS = (
     Ablation("Whitening", base_set, "WHITENING", 0.0, options=Options(method="none")),
-    Ablation("Decoded anchors beside the text tower", anchors, "DECODER_SHARE", 0.0),
+    Ablation("Decoded anchors beside the text tower", directions, "DECODER_SHARE", 0.0),
     Ablation(
         "The test of each name",
         name_weight,
@@ -70,14 +69,14 @@ ABLATIONS = (
 def measure(dataset: Dataset, ablation: Ablation, count: int) -> str:
     protocol = replace(ablation.protocol, episodes=count)
     # Small data sets cannot spare 50 examples.
-    spare = int(np.bincount(dataset.rows.labels).min()) - 5
+    spare = int(np.bincount(dataset.whole.labels).min()) - 5
     protocol = replace(protocol, shots=tuple(min(shots, spare) for shots in protocol.shots))
-    episodes = sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol)
+    episodes = dataset.sample(protocol)
     solve = by_pipeline(ablation.options)
     whole = 100 * score(dataset, episodes, solve).correct.mean(axis=1)
     with mock.patch.object(ablation.module, ablation.constant, ablation.value):
         # A copy of the base set is fitted afresh.
-        afresh = replace(dataset, base=dataset.base and replace(dataset.base))
+        afresh = replace(dataset, whole=replace(dataset.whole, base=replace(dataset.whole.base)))
         without = 100 * score(afresh, episodes, solve).correct.mean(axis=1)
     kept, change = interval(whole), interval(without - whole)
     return (

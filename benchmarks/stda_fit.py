@@ -8,19 +8,15 @@ Both run one episode at a time, in turns, on the same episodes, with the base se
 import argparse
 import statistics
 import time
-from contextlib import closing
 from pathlib import Path
 
 from models import pipeline
-from models.data.feature_files import read_features
-from models.episode import Options
-from models.evaluation.episodes import Protocol, sample_episodes
+from models.evaluation.episodes import Protocol
 from models.evaluation.scoring import Dataset
-from models.options import LITERAL
-from workers.catalog.spaces import name_vectors, resolve_space
-from workers.engine.engine import Engine
-from workers.schemas.items import ClassSpec
-from workers.settings import SHARED, load_settings
+from models.options import LITERAL, Options
+from service.cli.console import local_context
+from workers.schemas.evaluate import EvaluateRequest
+from workers.tasks.evaluate import load_dataset
 
 CONTENDERS = {
     "closed form": Options(),
@@ -29,13 +25,8 @@ CONTENDERS = {
 
 
 def load(base_set: str, features: Path) -> Dataset:
-    rows = read_features(features)
-    with closing(Engine.with_disk_cache(load_settings())) as engine:
-        space = resolve_space(engine, SHARED, None, base_set)
-        names = name_vectors(engine, SHARED, space, [ClassSpec(name=name) for name in rows.class_names])
-    return Dataset(
-        rows=rows, names=names.vectors, named=names.named, base=space.base, text_slice=space.text_slice
-    )
+    with local_context() as context:
+        return load_dataset(context, EvaluateRequest(data=str(features), base_set=base_set))[1]
 
 
 def main() -> None:
@@ -47,12 +38,12 @@ def main() -> None:
     given = parser.parse_args()
     dataset = load(given.base_set, given.features)
     protocol = Protocol(shots=(given.shots,), episodes=given.episodes + 1)
-    batch, queries = dataset.batch(sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol))
+    batch, queries = dataset.batch(dataset.sample(protocol))
     times_ms: dict[str, list[float]] = {name: [] for name in CONTENDERS}
     for index in range(protocol.episodes):
         for name, options in CONTENDERS.items():
             started = time.perf_counter()
-            pipeline.classify(batch.pick((index,)), queries[index], options)
+            pipeline.fit(batch.pick((index,)), options).predict(queries[index])
             times_ms[name].append(1000 * (time.perf_counter() - started))
     # The first episode pays for imports.
     medians = {name: statistics.median(times[1:]) for name, times in times_ms.items()}

@@ -1,13 +1,10 @@
-"""What the pipeline is given: an episode, and the options for solving it."""
+"""An episode: the support features and class names that a classifier is fitted on."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from models.base_sets.base_set import BaseSet
-from models.choices import HeadName, Method, Transduction
-from models.options import DEFAULT, PaperSettings
 from models.vectors import Flags, Floats, Integers
 
 
@@ -55,33 +52,8 @@ class Episode:
         names = None if self.names is None else self.names[index]
         return replace(self, support=self.support[index], names=names, named=self.has_name[index])
 
-
-Generator = Callable[[Episode, Floats, Integers, int, np.random.Generator], Floats]
-"""Makes synthetic wire features (n_way, count, d) from one episode, its prototypes (n_way, d),
-the base class that each class borrows from (n_way,), the count and a source of randomness."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Options:
-    """How to solve an episode.
-
-    Attributes:
-        method: Where synthetic features and name anchors come from. `none` ignores names.
-        classifier: The head.
-        transductive: Let the queries of a batch inform each other.
-        transduction: `mixture` estimates the class mix of the queries; `kmeans` is the paper's
-            rectification, which assumes that every class is among them.
-        count: Synthetic features for each class.
-        seed: Seeds the synthetic features and the heads that need randomness.
-        paper: The settings of method `stda-paper`.
-        generate: Replaces the method's generator, for ablations.
-    """
-
-    method: Method = "stda"
-    classifier: HeadName = "kernel"
-    transductive: bool = False
-    transduction: Transduction = "mixture"
-    count: int = 30
-    seed: int = 0
-    paper: PaperSettings = DEFAULT
-    generate: Generator | None = None
+    def select(self, rows: Integers, labels: Integers, classes: Integers) -> "Episode":
+        """Take support rows (..., n) under new labels (n,), with the names of `classes` (..., n_way)."""
+        names, named = None if self.names is None else self.names[classes], self.has_name[classes]
+        support, n_way = self.support[rows], classes.shape[-1]
+        return replace(self, support=support, labels=labels, n_way=n_way, names=names, named=named)

@@ -2,19 +2,24 @@
 
 import errno
 
+Location = tuple[str | int, ...]  # a path into a request's body, such as ("queries", 3)
+
 
 class FewsightError(Exception):
+    """An error about one item of a request has its `location`, and a `reason` that does not name it."""
+
     code = "internal_error"
 
-    def __init__(self, detail: str, *, code: str | None = None) -> None:
+    def __init__(
+        self, detail: str, *, code: str | None = None, location: Location = (), reason: str | None = None
+    ) -> None:
         super().__init__(detail)
-        self.detail = detail
-        if code is not None:
-            self.code = code
+        self.detail, self.code, self.location, self.reason = detail, code or self.code, location, reason
 
-    def about(self, subject: str) -> "FewsightError":
+    def about(self, subject: str, location: Location = ()) -> "FewsightError":
         """The same error, with the input that caused it named first."""
-        return type(self)(f"{subject}: {self.detail}", code=self.code)
+        reason = self.detail if location else None
+        return type(self)(f"{subject}: {self.detail}", code=self.code, location=location, reason=reason)
 
 
 class InvalidInput(FewsightError):

@@ -1,8 +1,10 @@
-"""The options of method `stda-paper`, apart from it so that a request can be checked without torch."""
+"""How an episode is classified. Requests hold these options, so this module imports no torch."""
 
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from models.choices import HeadName, Method, Transduction
 
 Weight = Annotated[float, Field(ge=0, le=1000)]
 
@@ -27,5 +29,22 @@ class PaperSettings(BaseModel):
     steps: int = Field(30, ge=1, le=300)
 
 
-DEFAULT = PaperSettings()
 LITERAL = PaperSettings(start="random", learning_rate=1e-3, steps=100)
+
+
+class Options(BaseModel):
+    """The method supplies name anchors and synthetic features, and `classifier` names the head."""
+
+    method: Method = Field("stda", description="`none` ignores the names of the classes.")
+    classifier: HeadName = "kernel"
+    transductive: bool = Field(False, description="Let the queries inform each other's answers.")
+    transduction: Transduction = Field("mixture", description="`kmeans` is the STDA paper's rectification.")
+    count: int = Field(30, ge=1, le=10_000, description="Synthetic features for each class.")
+    seed: int = Field(0, ge=0, lt=2**32)
+    paper: PaperSettings = Field(PaperSettings(), description="For method `stda-paper`.")
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def changed(self, **changes: object) -> "Options":
+        """A copy with some options replaced."""
+        return Options.model_validate({name: getattr(self, name) for name in Options.model_fields} | changes)

@@ -1,210 +1,157 @@
-"""The one pipeline: features and names in, probabilities or synthetic features out.
+"""The pipeline: `fit` an episode and `predict` its queries, or `augment` it with synthetic features.
 
-Every function is pure, and takes one episode or a batch (see `Episode`). The default path needs
-only NumPy and SciPy: the other heads and methods are imported when they are asked for.
+Every function is pure, and takes one episode or a batch (see `Episode`). The default options need only NumPy
+and SciPy. Other methods and heads are in `models.research`, which is imported when one is asked for.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
-from importlib import import_module
-from typing import Protocol
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from models.episode import Episode, Generator, Options
+from models.choices import IGNORE_NAMES, NEED_A_BASE_SET
+from models.confidence.calibration import Calibration, calibrate, recalibrate
+from models.confidence.priors import DEFAULT, Priors
+from models.episode import Episode
 from models.errors import InvalidInput
 from models.heads import kernel, ridge, updating
-from models.synthetic import stda as synthetic
-from models.synthetic import transduction
-from models.vectors import Flags, Floats, Integers, class_means
-
-GENERATOR_MODULES = {"stda-paper": "models.research.paper", "dc": "models.research.dc"}
-# Synthetic rows that a head is trained on. With many classes, each gets fewer than `Options.count`.
-MOST_SYNTHETIC = 3000
-
-
-class Head(Protocol):
-    """What `fit(features, labels, n_way, *, seed)` of each module in `models.heads` returns."""
-
-    def predict_proba(self, queries: Floats, /) -> Floats:
-        """Turn queries (q, d) into probabilities (q, n_way)."""
-
-
-class Predictor(Protocol):
-    def __call__(self, queries: Floats, projected: Floats | None = None, /) -> Floats:
-        """Turn queries (..., q, d) into probabilities (..., q, n_way). See `KernelHead.scores`."""
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A classifier.
-
-    Attributes:
-        name_used: Whether each class's name counted, (..., n_way).
-        head: The kernel head, which every method fits to weigh the names.
-        direct: Whether `predict_proba` is simply the head's.
-    """
-
-    predict_proba: Predictor
-    name_used: Flags
-    warnings: tuple[str, ...]
-    head: kernel.KernelHead
-    direct: bool
-
-
-@dataclass(frozen=True)
-class Result:
-    """Probabilities (..., q, n_way), and whether each class's name counted (..., n_way)."""
-
-    probabilities: Floats
-    name_used: Flags
-    warnings: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Augmented:
-    """Synthetic wire features (..., n_way, count, d) and their prototypes (..., n_way, d).
-
-    `base_classes` (..., n_way) indexes the base set's `class_names`; it is -1 without a base set.
-    """
-
-    features: Floats
-    prototypes: Floats
-    base_classes: Integers
-    name_used: Flags
-    warnings: tuple[str, ...]
-
-
-def classify(episode: Episode, queries: Floats, options: Options, projected: Floats | None = None) -> Result:
-    """Classify unit queries (..., q, d). They affect each other only if `options.transductive`."""
-    fitted = fit(episode, options, queries)
-    return Result(fitted.predict_proba(queries, projected), fitted.name_used, fitted.warnings)
+from models.options import Options
+from models.synthetic import stda, transduction
+from models.synthetic.sampling import Augmented
+from models.vectors import Doubles, Flags, Floats, Integers, best_labels, nearest_rows
 
 
 def fit(
-    episode: Episode,
-    options: Options,
-    queries: Floats | None = None,
-    *,
-    solver: ridge.Solver = updating.solve,
-) -> Fitted:
-    """Fit a classifier. `queries` are needed, and looked at, only if `options.transductive`."""
-    episode = _prepare(episode, options, queries)
+    episode: Episode, options: Options, *, solver: ridge.Solver = updating.solve, priors: Priors = DEFAULT
+) -> "Model":
+    """Fit the kernel head. With other options it still weighs the names and estimates the confidence."""
+    episode = _for_method(episode, options)
     head = kernel.fit(episode, solver)
-    closed_form = options.method in ("stda", "none") and options.generate is None
-    by_kmeans = options.transductive and options.transduction == "kmeans"
-    if episode.n_way == 1 or (options.classifier == "kernel" and closed_form and not by_kmeans):
-        # The head takes the anchors as they are: features sampled around them would only add noise.
-        predict = partial(transduction.assign, episode, head) if options.transductive else head.predict_proba
-        warnings = _warnings(episode, head.name_used)
-        return Fitted(predict, head.name_used, warnings, head, direct=not options.transductive)
 
-    count = min(options.count, max(MOST_SYNTHETIC // episode.n_way, 1))
-    made = _augment(episode, head, replace(options, count=count), queries)
-    predictors = {
-        index: _train(episode.pick(index), made.features[index], made.name_used[index], options)
-        for index in np.ndindex(episode.batch_shape)
-    }
+    @cache
+    def calibration(*index: int) -> Calibration:
+        one = episode.pick(index)
+        return calibrate(one, kernel.fit(one, solver) if index else head, priors)
 
-    def predict_proba(batch: Floats, projected: Floats | None = None) -> Floats:
-        answers = [predict(batch[index]) for index, predict in predictors.items()]
-        return np.array(answers, dtype=np.float32).reshape(*batch.shape[:-1], episode.n_way)
+    model = Model(episode, options, head, head.name_used, calibration)
+    if episode.n_way > 1 and _trains_on_synthetic(options):
+        return _with_research_head(model)
+    if options.transductive:
+        return replace(model, other_head=partial(transduction.assign, episode, head))
+    return model
 
-    return Fitted(predict_proba, made.name_used, made.warnings, head, direct=False)
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted classifier. Predicting does not change it.
+
+    Attributes:
+        name_used: Whether each class's name counts, (..., n_way).
+        calibration: Of the episode, or of the one at an index of the batch. The first call computes it.
+        other_head: Gives the probabilities of queries and their projection, in place of the kernel head.
+    """
+
+    episode: Episode
+    options: Options
+    head: kernel.KernelHead
+    name_used: Flags
+    calibration: Callable[..., Calibration]
+    other_head: Callable[[Floats, Floats | None], Floats] | None = None
+
+    def predict(self, queries: Floats, projected: Floats | None = None) -> "Predictions":
+        """Answer unit queries (..., q, d), which affect each other only under transduction.
+
+        A caller that already has their `ridge.project` passes it as `projected`.
+        """
+        return Predictions(self, queries, (self.other_head or self.head.scores)(queries, projected))
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """The answer to queries. Each part is computed when it is read, so labels alone cost no calibration."""
+
+    model: Model
+    queries: Floats
+    scores: Floats  # (..., q, n_way): the kernel head's scores, or the other head's probabilities
+
+    @property
+    def labels(self) -> Integers:
+        """The best class of each query, (..., q). Calibration never changes it."""
+        return best_labels(self.scores)
+
+    @property
+    def probabilities(self) -> Floats:
+        """(..., q, n_way). Transduction's are not calibrated: the kernel head would understate them."""
+        if self.model.options.transductive:
+            return self.scores
+        calibrated = self._kernel_probabilities()
+        return recalibrate(self.scores, calibrated) if self.model.other_head else calibrated
+
+    @property
+    def familiarity(self) -> Doubles:
+        """The share of the known classes' images that look less familiar than each query, (..., q)."""
+        return self._per_episode(lambda calibration: calibration.familiarity, self.queries)
+
+    def sets(self, coverage: float) -> Flags:
+        """Which classes are in each query's prediction set, (..., q, n_way). Its label always is."""
+        # Only the kernel head has leave-one-out scores, so the sets are its own whatever the head.
+        probabilities = self._kernel_probabilities()
+        members = self._per_episode(lambda each: partial(each.sets, coverage=coverage), probabilities)
+        np.put_along_axis(members, self.labels[..., None], True, axis=-1)
+        return members
+
+    def nearest(self, count: int) -> tuple[Integers, Floats]:
+        """In a single episode, the support rows most like each query and their cosines, each (q, count)."""
+        return nearest_rows(self.model.episode.support, self.queries, count)
+
+    def _kernel_probabilities(self) -> Floats:
+        scores = self.model.head.scores(self.queries) if self.model.other_head else self.scores
+        return self._per_episode(lambda calibration: calibration.temperature, scores)
+
+    def _per_episode(
+        self, part: Callable[[Calibration], Callable[[Floats], Any]], rows: Floats
+    ) -> NDArray[Any]:
+        """Apply one part of each episode's calibration to that episode's rows."""
+        shape = self.model.episode.batch_shape
+        found = np.array([part(self.model.calibration(*index))(rows[index]) for index in np.ndindex(shape)])
+        return found.reshape(*shape, *found.shape[1:])
 
 
 def augment(episode: Episode, options: Options, queries: Floats | None = None) -> Augmented:
     """Make `options.count` synthetic features for each class, in the wire space."""
-    episode = _prepare(episode, options, queries)
-    return _augment(episode, kernel.fit(episode), options, queries)
-
-
-def _augment(
-    episode: Episode, head: kernel.KernelHead, options: Options, queries: Floats | None
-) -> Augmented:
-    prototypes, name_used = synthetic.anchored_prototypes(episode, head), head.name_used
-    if options.method == "stda-paper":
-        # The paper's prototype is the support mean, and its loop trusts every name.
-        seen, name_used = episode.shots > 0, episode.has_name
-        prototypes[..., seen, :] = class_means(episode.support, episode.labels, episode.n_way)[..., seen, :]
-    if options.transductive and queries is not None:
-        prototypes = transduction.rectify(episode, head, prototypes, queries, options.transduction)
-    elif _generator(options) is synthetic.generate:
-        prototypes = synthetic.steadied(episode, prototypes)
-    base_classes = synthetic.select_base_classes(episode, prototypes, name_used)
-    generate = _generator(options)
-    features = np.empty((*prototypes.shape[:-1], options.count, prototypes.shape[-1]), np.float32)
-    for index in np.ndindex(episode.batch_shape):
-        # Seeded afresh, so that an episode's place in a batch changes nothing.
-        rng = np.random.default_rng(options.seed)
-        features[index] = generate(
-            episode.pick(index), prototypes[index], base_classes[index], options.count, rng
-        )
-    return Augmented(features, prototypes, base_classes, name_used, _warnings(episode, name_used))
-
-
-def _prepare(episode: Episode, options: Options, queries: Floats | None) -> Episode:
-    """Refuse what cannot be solved, and drop the names for the methods that ignore them."""
     if options.transductive and queries is None:
         raise InvalidInput("transductive needs queries. Send some, or set transductive to false.")
-    if options.method in GENERATOR_MODULES and episode.base is None:
+    episode = _for_method(episode, options)
+    if options.method in ("stda", "none"):
+        return stda.augment(episode, kernel.fit(episode), options, queries)
+    from models.research.methods import METHODS
+
+    return METHODS[options.method](episode, kernel.fit(episode), options, queries)
+
+
+def _for_method(episode: Episode, options: Options) -> Episode:
+    """Refuse an episode that the method cannot use, and remove the names if it ignores them."""
+    if options.method in NEED_A_BASE_SET and episode.base is None:
         raise InvalidInput(
             f"Method {options.method!r} needs a base set, and this backbone has none. "
             "Build one with `fewsight base-set build`, or use method 'stda'."
         )
-    if options.method in ("none", "dc"):
-        return replace(episode, names=None, named=None)
-    return episode
+    return replace(episode, names=None, named=None) if options.method in IGNORE_NAMES else episode
 
 
-def _generator(options: Options) -> Generator:
-    if options.generate is not None:
-        return options.generate
-    if options.method in GENERATOR_MODULES:
-        generate: Callable[..., Floats] = import_module(GENERATOR_MODULES[options.method]).generate
-        return partial(generate, settings=options.paper) if options.method == "stda-paper" else generate
-    return synthetic.generate
+def _trains_on_synthetic(options: Options) -> bool:
+    """The kernel head uses STDA's anchors directly, as features sampled around them would only add noise."""
+    by_kmeans = options.transductive and options.transduction == "kmeans"
+    return options.classifier != "kernel" or options.method not in ("stda", "none") or by_kmeans
 
 
-def _train(
-    episode: Episode, generated: Floats, name_used: Flags, options: Options
-) -> Callable[[Floats], Floats]:
-    """Train the chosen head of one episode on its support and synthetic features."""
-    if options.method == "none" and not options.transductive and options.generate is None:
-        generated = generated[:, :0]
-    taught = np.flatnonzero((episode.shots > 0) | name_used)
-    transform: Callable[[Floats], Floats] = np.asarray
-    if options.method == "dc":
-        transform = import_module(GENERATOR_MODULES["dc"]).transform
-    features = transform(np.concatenate([episode.support, *generated[taught]]))
-    labels = np.searchsorted(taught, np.concatenate([episode.labels, taught.repeat(generated.shape[1])]))
-    head: Head
-    if len(taught) == 0:
-        return kernel.fit(episode).predict_proba
-    if options.classifier == "kernel" or len(taught) == 1:
-        base = None if options.method == "dc" else episode.base
-        head = kernel.fit(Episode(support=features, labels=labels, n_way=len(taught), base=base))
-    else:
-        module = import_module(f"models.heads.{options.classifier}")
-        head = module.fit(features, labels, len(taught), seed=options.seed)
+def _with_research_head(model: Model) -> Model:
+    from models.research.methods import METHODS, predict_proba
 
-    def predict_proba(queries: Floats) -> Floats:
-        probabilities = np.zeros((len(queries), episode.n_way), dtype=np.float32)
-        if len(queries):
-            probabilities[:, taught] = head.predict_proba(transform(queries))
-        return probabilities
-
-    return predict_proba
-
-
-def _warnings(episode: Episode, name_used: Flags) -> tuple[str, ...]:
-    """A rejected name needs no warning: codes are normal names, and `name_used` reports it."""
-    untaught = (episode.shots == 0) & ~name_used
-    count = int(untaught.sum(axis=-1).max())
-    if not count:
-        return ()
-    return (
-        f"{count} of the {episode.n_way} classes can never be predicted, having no examples and no name in "
-        "use. Add examples, or use method 'stda' with a name that the name encoder knows.",
-    )
+    episode, options = model.episode, model.options
+    predict = partial(predict_proba, METHODS[options.method], episode, model.head, options)
+    name_used = episode.has_name if options.method == "stda-paper" else model.name_used
+    return replace(model, name_used=name_used, other_head=lambda queries, _: predict(queries))

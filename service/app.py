@@ -12,23 +12,13 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from service.access import LocalOnly
 from service.observe import Observe
 from service.problems import add_problem_handlers
-from service.routes import (
-    backbones,
-    base_sets,
-    classes_and_examples,
-    classifiers,
-    episodes,
-    health,
-    jobs,
-    metrics,
-    page,
-)
+from service.routes import catalog, classes_and_examples, classifiers, episodes, health, jobs, metrics, page
 from service.spec import describe
 from workers.jobs.queue import JobQueue
 from workers.jobs.runners.runner import open_runner
 from workers.settings import Settings
 
-ROUTERS = (episodes, classifiers, classes_and_examples, jobs, backbones, base_sets, health, metrics, page)
+ROUTERS = (episodes, classifiers, classes_and_examples, jobs, catalog, health, metrics, page)
 
 
 def create_app(settings: Settings) -> FastAPI:

@@ -4,7 +4,7 @@ import asyncio
 import codecs
 import tempfile
 import threading
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from typing import IO, TypeVar
 
 from fastapi import Request
@@ -26,8 +26,11 @@ _LARGE_JSON_BYTES = 16 * 2**20
 _large_json = threading.Lock()  # JSON is parsed whole in memory, so large bodies take turns
 
 
-async def read_body(request: Request, model: type[M], upload: Upload) -> M:
+async def read_body(request: Request, model: type[M], upload: Upload | None = None) -> M:
     """JSON or multipart. Each image goes to `upload`, and its item is left with a `sha256`."""
+    if upload is None:  # the model takes no images
+        with closing(Upload()) as unused:
+            return await read_body(request, model, unused)
     media_type, options = parse_options_header(request.headers.get("content-type"))
     is_form = media_type.lower() == b"multipart/form-data"
     if not is_form and media_type.lower() != b"application/json":

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from models.errors import Cancelled
 from service import job_views
 from service.bodies import read_body
+from service.spec import BINARY, request_body
 from workers.jobs.kinds import KINDS
 from workers.jobs.queue import JobQueue, overloaded
 from workers.jobs.records import Job
@@ -19,11 +20,6 @@ from workers.schemas.results import JSON, NPZ
 from workers.uploads import Upload
 
 ReadRequest = Callable[[Upload], Awaitable[BaseModel]]
-
-# For the `responses` of a route that dispatches.
-ACCEPTED: dict[int | str, dict[str, Any]] = {
-    202: {"model": job_views.Job, "description": "With `Prefer: respond-async`: the job, at `Location`."}
-}
 
 _RESPOND_ASYNC = re.compile(r"(^|,)\s*respond-async\s*($|[,;])", re.IGNORECASE)
 
@@ -51,7 +47,23 @@ async def _job_headers(
 
 
 AppQueue = Annotated[JobQueue, Depends(_queue)]
-JOB_HEADERS = Depends(_job_headers)  # for the `dependencies` of a route that dispatches
+JOB_HEADERS = Depends(_job_headers)
+
+
+def job_route(
+    response: type[BaseModel], body: type[BaseModel] | None = None, /, *, npz: bool = False, **example: Any
+) -> dict[str, Any]:
+    """The decorator's arguments for a route that calls `dispatch`. `example` is the fields of a body."""
+    accepted = {
+        "model": job_views.Job,
+        "description": "With `Prefer: respond-async`: the job, at `Location`.",
+    }
+    return {
+        "response_model": response,
+        "dependencies": [JOB_HEADERS],
+        "responses": {202: accepted} | ({200: {"content": {NPZ: {"schema": BINARY}}}} if npz else {}),
+        "openapi_extra": body and request_body(body, example),
+    }
 
 
 async def dispatch(
@@ -59,7 +71,7 @@ async def dispatch(
 ) -> Response:
     """Run a job of this kind, and answer with its result, or with 202 if it is not to be waited for.
 
-    `read` makes the job's request; by default that is the body. `status` is that of a waited success.
+    `read` makes the job's request, which is otherwise the body. `status` is for a result.
     """
     state = request.app.state
     if state.pending >= state.settings.max_pending:  # before the body, so that a refusal costs nothing
@@ -104,7 +116,7 @@ async def _run(request: Request, draft: Job, body: BaseModel, upload: Upload) ->
         return response
     try:
         ended = None
-        while ended is None:  # a flushed store has lost the job, but the request is still here
+        while ended is None:  # a flushed store has lost the job, so submit it again
             ended = await _unless_client_leaves(request, queue.wait(await queue.submit(draft, body, upload)))
         return Response(await queue.result(ended), ended.status, media_type=ended.media_type)
     finally:

@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
+from itertools import chain, takewhile
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from models import errors
+from workers.schemas.items import ErrorFields, format_location
 
 PROBLEM_JSON = "application/problem+json"
 RETRY_AFTER_S = 2
 
 _FAULTS_SHOWN = 5
 _OWN_FAULT_CODES = ("duplicate_name", "empty_name")
+_LISTS = ("classes", "examples", "queries", "images")
 
 
 class Unauthorized(errors.FewsightError):
@@ -39,7 +41,7 @@ class UploadStalled(errors.FewsightError):
     code = "upload_stalled"
 
 
-_STATUSES: dict[type[errors.FewsightError], int] = {
+STATUSES: dict[type[errors.FewsightError], int] = {
     MalformedBody: 400,
     Unauthorized: 401,
     Forbidden: 403,
@@ -53,18 +55,34 @@ _STATUSES: dict[type[errors.FewsightError], int] = {
     errors.Overloaded: 429,
     errors.Unavailable: 503,
 }
+# The more exact codes, under the kind that each is usually raised as. `make openapi` makes the client's
+# exception classes from these two tables.
+CODES: dict[type[errors.FewsightError], str] = {
+    errors.FewsightError: "internal_error method_not_allowed",
+    Forbidden: "cross_site foreign_host",
+    errors.NotFound: "no_image unknown_class unknown_classifier unknown_example unknown_job",
+    errors.Conflict: "examples_without_images job_unfinished last_class name_taken read_only",
+    errors.LimitExceeded: "archive_too_large image_too_large",
+    errors.InvalidInput: """archive_too_new bad_checkpoint bad_recipe bad_split damaged_archive
+        datasets_not_configured dimension_mismatch duplicate_name empty_name features_required
+        idempotency_key_reused invalid_setting no_learned_crops outside_datasets overlapping_splits
+        space_mismatch too_few_classes too_few_images training_diverged unknown_backbone unknown_base_set
+        unknown_data unknown_sha256 unreadable_image""",
+    errors.UnreadableImage: "heic_unsupported invalid_base64",
+    errors.Unavailable: """broker_full broker_unavailable database_too_new database_unavailable
+        deadline_exceeded device_unavailable disk_full download_failed job_lost model_unavailable
+        name_encoder_mismatch no_worker not_ready out_of_memory worker_lost""",
+}
 
 
-class Problem(BaseModel):
+class Problem(ErrorFields):
     title: str
     status: int
-    code: str = Field(description="Stable, for programs.")
-    detail: str = Field(description="Names the input and the cure.")
 
 
 def problem_of(error: errors.FewsightError) -> Problem:
-    status = next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
-    return Problem(title=HTTPStatus(status).phrase, status=status, code=error.code, detail=error.detail)
+    status = next((STATUSES[kind] for kind in type(error).__mro__ if kind in STATUSES), 500)
+    return Problem.of(error, title=HTTPStatus(status).phrase, status=status)
 
 
 def problem_response(problem: Problem, headers: Mapping[str, str] | None = None) -> JSONResponse:
@@ -77,14 +95,21 @@ def problem_response(problem: Problem, headers: Mapping[str, str] | None = None)
 
 
 def validation_failure(faults: Sequence[Mapping[str, Any]]) -> errors.FewsightError:
-    """The first few of pydantic's faults, each with its place."""
+    """The first few of pydantic's faults, each with its place. The location is that of the first."""
     first = faults[0]
     detail = " ".join(f"{_place(fault['loc'])}: {_reason(fault)}." for fault in faults[:_FAULTS_SHOWN])
     if first["type"] == "json_invalid":
         return MalformedBody(f"{detail} Send JSON in UTF-8.")
     if first["type"] == "too_long":
         return errors.LimitExceeded(f"{detail} Split it into smaller requests.")
-    return errors.InvalidInput(detail, code=first["type"] if first["type"] in _OWN_FAULT_CODES else None)
+    code = first["type"] if first["type"] in _OWN_FAULT_CODES else None
+    # Pairs of a list's name and an index, as far as they lead to a class or an item.
+    pairs = takewhile(
+        lambda pair: pair[0] in _LISTS, zip(first["loc"][::2], first["loc"][1::2], strict=False)
+    )
+    location = tuple(chain.from_iterable(pairs))
+    reason = f"{_reason(first)}." if location else None
+    return errors.InvalidInput(detail, code=code, location=location, reason=reason)
 
 
 def _reason(fault: Mapping[str, Any]) -> str:
@@ -93,9 +118,8 @@ def _reason(fault: Mapping[str, Any]) -> str:
     return str(fault["msg"][:400])
 
 
-def _place(location: Sequence[str | int]) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in location)
-    return "".join(steps).removeprefix(".").encode(errors="replace").decode() or "The body"
+def _place(location: errors.Location) -> str:
+    return format_location(location).encode(errors="replace").decode() or "The body"
 
 
 def add_problem_handlers(app: FastAPI) -> None:
@@ -123,6 +147,4 @@ def add_problem_handlers(app: FastAPI) -> None:
     @app.exception_handler(Exception)
     async def unexpected(request: Request, error: Exception) -> JSONResponse:
         # Starlette raises it again after this answer, and the server logs the traceback.
-        return problem_response(
-            problem_of(errors.FewsightError("The request failed. The server's log says why."))
-        )
+        return await known(request, errors.FewsightError("The request failed. The server's log says why."))

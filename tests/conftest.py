@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.jobs import HOOKS
 from tests.servers import MODES, Server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -24,7 +25,7 @@ def data():
 @pytest.fixture(scope="session", params=MODES)
 def server(request, tmp_path_factory):
     """One real server with two API keys, shared by the tests, which run once in each mode."""
-    with Server(tmp_path_factory.mktemp("server"), mode=request.param) as running:
+    with Server(tmp_path_factory.mktemp("server"), mode=request.param, variables=HOOKS) as running:
         yield running
 
 

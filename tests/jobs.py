@@ -1,20 +1,52 @@
-"""Requests that stay busy for long enough to be watched, cancelled or killed."""
+"""Jobs that do not end until the test lets them, so that it can watch, cancel or kill them."""
 
 import os
+import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import psutil
+from PIL import Image
 
-from tests.photos import item, noise
+from tests.photos import item, noise, saved
 from tests.servers import wait_until
 
 ASYNC = {"Prefer": "respond-async"}
+HOOKS = {"PYTHONPATH": str(Path(__file__).parent / "hooks")}  # the `variables` of a server with a gate
 
 
 def new_images(count=1):
     """A body for /embed that no cache can answer."""
     return {"images": [item(noise(int.from_bytes(os.urandom(8)))) for _ in range(count)]}
+
+
+def held_images(count=1):
+    """The same, with images whose decoding waits at the server's `Gate`."""
+    return {"images": [item(saved(Image.frombytes("RGB", (137, 1), os.urandom(411)))) for _ in range(count)]}
+
+
+def fatal_image():
+    """A body for /embed that kills the worker's process."""
+    return {"images": [item(noise(0, 131))]}
+
+
+class Gate:
+    """Closed within a `with` block. The server must have been started with `HOOKS`."""
+
+    def __init__(self, server):
+        self._folder = server.home / "gate"
+
+    def __enter__(self):
+        self._folder.mkdir(parents=True)
+        return self
+
+    def __exit__(self, *exception):
+        shutil.rmtree(self._folder.rename(self._folder.with_name("open")))
+
+    def admit_until(self, condition, what):
+        """Let one image through each time that the condition is false."""
+        return wait_until(lambda: condition() or (self._folder / "permit").touch(), what)
 
 
 def evaluation(server, **fields):
@@ -25,17 +57,20 @@ def evaluation(server, **fields):
 
 
 def endless_evaluation(server):
-    return evaluation(server, episodes=100_000, classifier="svm")
+    """Its data is a named pipe that nobody writes to, so opening it never returns."""
+    if not (server.datasets / "pipe.npz").exists():
+        os.mkfifo(server.datasets / "pipe.npz")
+    return evaluation(server, data="pipe.npz")
 
 
 def under_way(client, accepted, attempt=1):
-    """The job, once this attempt at it has reported a stage."""
+    """The job, once this attempt at it is running."""
     assert accepted.status_code == 202, accepted.text
 
     def started():
         job = client.get(accepted.headers["location"]).json()
         assert job["state"] in ("queued", "running"), job
-        return job if (job["state"], job["attempts"]) == ("running", attempt) and job["stage"] else None
+        return job if (job["state"], job["attempts"]) == ("running", attempt) else None
 
     return wait_until(started, "the job to start")
 

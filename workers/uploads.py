@@ -31,23 +31,26 @@ class Upload:
         self._file = tempfile.SpooledTemporaryFile(IN_MEMORY_BYTES)  # noqa: SIM115
         self._places: dict[str, tuple[int, int]] = {}
         self._lock = threading.Lock()
-        self._count = 0
+        self._items = 0
         self._pixels = 0
 
     def __iter__(self) -> Iterator[str]:
         """The digests of the images that are kept."""
         return iter(self._places)
 
+    def count_item(self) -> None:
+        """For each example, query or image of the request. Commands read local files, and have no limit."""
+        self._items += 1
+        check_limit(self._items, MAX_ITEMS, "examples, queries and images")
+
     def add(self, data: bytes) -> str:
-        self._count += 1
-        check_limit(self._count, MAX_ITEMS, "images")
         digest = digest_of(data)
         if digest in self._places:
             return digest
         try:
             self._pixels += count_pixels(data)
         except FewsightError as error:
-            self.rejected[digest] = _bare(error)
+            self.rejected[digest] = _without_traceback(error)
             return digest
         check_limit(self._pixels, MAX_TOTAL_PIXELS, "pixels")
         self._places[digest] = (self.size_bytes, len(data))
@@ -68,7 +71,7 @@ class Upload:
 
     def read(self, digest: str) -> bytes:
         if digest in self.rejected:
-            raise _bare(self.rejected[digest])
+            raise _without_traceback(self.rejected[digest])
         if digest not in self._places:
             raise unknown_digest()
         offset, size = self._places[digest]
@@ -113,8 +116,8 @@ def unknown_digest() -> InvalidInput:
     )
 
 
-def _bare(error: FewsightError) -> FewsightError:
-    """A copy with no traceback, which would keep the image's bytes alive."""
+def _without_traceback(error: FewsightError) -> FewsightError:
+    """A copy, because a traceback would keep the image's bytes alive."""
     return type(error)(error.detail, code=error.code)
 
 

@@ -20,11 +20,12 @@ import torch
 from benchmarks.peers.environments import peer_program
 from models.base_sets.base_set import BaseSet
 from models.data.feature_files import read_features
-from models.episode import Options
+from models.episode import Episode
 from models.evaluation.baselines import class_mean
-from models.evaluation.episodes import Protocol, sample_episodes
-from models.evaluation.intervals import interval
+from models.evaluation.episodes import Protocol
+from models.evaluation.report import interval
 from models.evaluation.scoring import Dataset, by_pipeline, score
+from models.options import Options
 from models.semantics.names import phrase
 from models.vectors import unit
 from workers.engine.engine import Engine
@@ -42,11 +43,12 @@ def load(train_path, test_path):
         dict(zip(train.class_names, known, strict=True)),
     )
     base = BaseSet.build(train.features, labels, vectors, space="benchmark", name_encoder="siglip2")
-    return Dataset(rows=test, names=novel, base=base), train.features.mean(0)
+    whole = Episode(support=test.features, labels=test.labels, n_way=len(novel), names=novel, base=base)
+    return Dataset(whole, test.class_names), train.features.mean(0)
 
 
 def by_easyfsl(model, dataset, episodes):
-    features, labels = torch.from_numpy(dataset.rows.features), torch.from_numpy(episodes.support_labels)
+    features, labels = torch.from_numpy(dataset.whole.support), torch.from_numpy(episodes.support_labels)
     correct = []
     for support, queries, truth in zip(
         episodes.support, episodes.queries, episodes.query_labels, strict=True
@@ -66,7 +68,9 @@ def main():
     from easyfsl.methods import TIM, SimpleShot
 
     dataset, mean = load(*sys.argv[1:])
-    centred = Dataset(rows=replace(dataset.rows, features=unit(dataset.rows.features - mean)))
+    centred = replace(
+        dataset, whole=replace(dataset.whole, support=unit(dataset.whole.support - mean), names=None)
+    )
     print("| Episodes | Against | Its accuracy | Ours | Paired difference | Its ms each | Ours | Ratio |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
     for peer, count, title, data, solve in (
@@ -76,7 +80,7 @@ def main():
     ):
         for shots in (1, 5):
             protocol = Protocol(n_way=5, shots=(shots,), episodes=count)
-            episodes = sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol)
+            episodes = dataset.sample(protocol)
             model = peer(feature_centering=torch.from_numpy(mean), feature_normalization=2)
             theirs, their_s = timed(by_easyfsl, model, dataset, episodes)
             outcome, our_s = timed(score, replace(data), episodes, solve)  # a copy has no cache

@@ -36,7 +36,7 @@ def embed(engine, items):
 def our_episode(engine, body):
     with closing(Upload()) as upload:
         request = EpisodeRequest.model_validate(body, context=upload)
-        episodes.run(Context(engine=engine, read_image=upload.read), request)
+        episodes.classify(Context(engine=engine, read_image=upload.read), request)
 
 
 def episode_seconds(solvers, rounds):

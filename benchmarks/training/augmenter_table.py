@@ -12,7 +12,7 @@ import argparse
 import numpy as np
 
 from benchmarks.training.runs import EPISODES, Bench, lasting, meta_recipe, parser, print_header, print_row
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 from models.training.data.feed import Feed
 from models.training.validation import held_out_episodes, validate
 

@@ -14,12 +14,12 @@ import torch
 
 from benchmarks.training.runs import EPISODES, Bench, lasting, parser, print_header, print_row
 from models.base_sets.base_set import BaseSet
-from models.data.feature_files import LabelledFeatures
-from models.episode import Options
+from models.episode import Episode
 from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 from models.evaluation.scoring import Dataset
+from models.options import Options
 from models.training.data.feed import Feed
 from models.training.loop import Trainer
 from models.training.objectives.base import embed_all
@@ -58,8 +58,8 @@ def table(given: argparse.Namespace, trainer: Trainer, test: Feed, base: BaseSet
     print_row("Nearest class mean", *map(interval, scores))
     with torch.no_grad():
         features = unit(embed_all(test, trainer.objective.pooled).cpu().numpy())
-    rows = LabelledFeatures(features, images.labels, images.class_names)
-    dataset = Dataset(rows=rows, names=names, named=np.ones(len(names), bool), base=base)
+    whole = Episode(support=features, labels=images.labels, n_way=len(names), names=names, base=base)
+    dataset = Dataset(whole, images.class_names)
     for title, options in STDA_ROWS.items():
         protocols = (Protocol(shots=(shots,), episodes=given.episodes) for shots in SHOTS)
         reports = (run_experiment("alone", dataset, protocol, options) for protocol in protocols)

@@ -18,7 +18,7 @@ import numpy as np
 from benchmarks.training.runs import print_header, print_row
 from models.data.folders import class_folders
 from models.evaluation.episodes import Protocol, sample_episodes
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 from tests.servers import Server
 
 RECIPES = {

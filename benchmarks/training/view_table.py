@@ -10,7 +10,7 @@ import torch
 
 from benchmarks.training.runs import EPISODES, Bench, meta_recipe, parser, print_header, print_row
 from models.backbones.networks.trunk import to_images
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 from models.training.loop import Trainer
 from models.training.objectives.protonet import ProtoNet
 from models.training.validation import held_out_episodes, nearest_mean

@@ -3,9 +3,10 @@
 These images always go up in full: the server keeps a small copy of each, to show and to embed again.
 """
 
+import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 from fewsight_client.errors import FewsightError
 from fewsight_client.inputs import ClassItems
@@ -13,7 +14,7 @@ from fewsight_client.items import Batch, Item, Json, in_full, raise_unreadable
 from fewsight_client.progress import measuring
 from fewsight_client.saved import EditedClassifier, SavedExample
 from fewsight_client.session import Call, Session
-from fewsight_client.uploads import Reader
+from fewsight_client.uploads import Reader, Wired
 
 
 class Addition:
@@ -67,45 +68,51 @@ class Addition:
             if not examples:
                 await save({})
         except FewsightError as error:
-            await self._take_back(error)
+            await self._roll_back(error)
             raise
         latest = cast(EditedClassifier, self._latest)
         return replace(latest, added=self._added, warnings=list(dict.fromkeys(self._warnings)))
 
     async def _add_examples(self, class_id: str, batch: Batch) -> EditedClassifier:
         wired = await self._session.runtime.work(lambda: in_full(batch))
-        return await self._post(
-            f"{self._path}/classes/{class_id}/examples", {"examples": [*wired.values()]}, batch
-        )
+        path = f"{self._path}/classes/{class_id}/examples"
+        return await self._post(path, {"examples": [*wired.values()]}, wired)
 
     async def _add_classes(self, classes: list[ClassItems], batch: Batch, creation: Json) -> None:
         wired = await self._session.runtime.work(lambda: in_full(batch))
         body = {"classes": [entry.wire(wired) for entry in classes]}
         if self._path is None:
-            self._path = f"/classifiers/{(await self._post('/classifiers', creation | body, batch)).id}"
+            self._path = f"/classifiers/{(await self._post('/classifiers', creation | body, wired)).id}"
             self._undo.append(self._path)
         else:
-            answer = await self._post(f"{self._path}/classes", body, batch)
+            answer = await self._post(f"{self._path}/classes", body, wired)
             if not creation:
                 names = {entry.fields["name"] for entry in classes}
                 self._undo += [
                     f"{self._path}/classes/{new.id}" for new in answer.classes if new.name in names
                 ]
 
-    async def _post(self, path: str, body: Json, batch: Batch) -> EditedClassifier:
+    async def _post(self, path: str, body: Json, wired: Wired) -> EditedClassifier:
         try:
             self._latest = await self._session.fetch(EditedClassifier, Call("POST", path, body, keyed=True))
         except FewsightError as error:
-            if self._latest and batch:
+            problem = error.problem
+            sent = problem and functools.reduce(
+                lambda part, step: part[step], problem.location, cast(Any, body)
+            )
+            if problem and (item := next((item for item in wired if wired[item] is sent), None)):
+                error.detail = item.describe(problem.reason or problem.detail)
+                error.args = (error.detail,)
+            elif self._latest and wired:
                 error.add_note(
-                    f"Positions here count within a request that began at {next(iter(batch)).where}."
+                    f"Positions here count within a request that began at {next(iter(wired)).where}."
                 )
             raise
         self._added += self._latest.added
         self._warnings += self._latest.warnings
         return self._latest
 
-    async def _take_back(self, error: FewsightError) -> None:
+    async def _roll_back(self, error: FewsightError) -> None:
         try:
             for path in self._undo:
                 await self._session.send(Call("DELETE", path))

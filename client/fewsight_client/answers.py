@@ -121,11 +121,6 @@ class BackboneInfo:
 
 
 @dataclass(frozen=True)
-class BackboneList:
-    backbones: list[BackboneInfo]
-
-
-@dataclass(frozen=True)
 class BaseSetInfo:
     name: str
     origin: Literal["built_in", "shared", "own"]
@@ -136,9 +131,3 @@ class BaseSetInfo:
     name_dim: int
     classes: int
     examples: int
-
-
-@dataclass(frozen=True)
-class BaseSetList:
-    base_sets: list[BaseSetInfo]
-    warnings: list[str]

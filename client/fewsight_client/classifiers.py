@@ -26,11 +26,9 @@ from fewsight_client.options import (
 )
 from fewsight_client.runtimes import blocking
 from fewsight_client.saved import (
-    ClassifierPage,
     ClassifierReport,
     ClassifierSummary,
     EditedClassifier,
-    ExamplePage,
     SavedClassifier,
     SavedExample,
 )
@@ -59,14 +57,8 @@ class AsyncClassifiers(Resource):
 
     async def list(self) -> builtins.list[ClassifierSummary]:
         """Every classifier that this API key can use, newest first."""
-        found: builtins.list[ClassifierSummary] = []
-        after = None
-        while True:
-            call = Call("GET", "/classifiers", params={"limit": PAGE_SIZE, "after": after})
-            page = await self._session.fetch(ClassifierPage, call)
-            found += page.classifiers
-            if (after := page.next) is None:
-                return found
+        call = Call("GET", "/classifiers", params={"limit": PAGE_SIZE})
+        return await self._session.fetch_list(ClassifierSummary, call, "classifiers")
 
     async def get(self, classifier: Saved) -> SavedClassifier:
         """The classifier as it is now, with its classes."""
@@ -111,16 +103,8 @@ class AsyncClassifiers(Resource):
 
     async def examples(self, classifier: Saved, label: str | None = None) -> builtins.list[SavedExample]:
         """Its examples, or those of one class, oldest first."""
-        found: builtins.list[SavedExample] = []
-        after = None
-        while True:
-            params = {"label": label, "limit": PAGE_SIZE, "after": after}
-            page = await self._session.fetch(
-                ExamplePage, Call("GET", f"{_path(classifier)}/examples", params=params)
-            )
-            found += page.examples
-            if (after := page.next) is None:
-                return found
+        call = Call("GET", f"{_path(classifier)}/examples", params={"label": label, "limit": PAGE_SIZE})
+        return await self._session.fetch_list(SavedExample, call, "examples")
 
     async def change_example(
         self, classifier: Saved, example: Example, **changes: Unpack[ExampleChange]

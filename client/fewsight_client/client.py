@@ -5,15 +5,7 @@ import os
 from typing import Any, ClassVar, Self, Unpack
 
 from fewsight_client import episodes
-from fewsight_client.answers import (
-    Answers,
-    Augmented,
-    BackboneInfo,
-    BackboneList,
-    BaseSetInfo,
-    BaseSetList,
-    Features,
-)
+from fewsight_client.answers import Answers, Augmented, BackboneInfo, BaseSetInfo, Features
 from fewsight_client.classifiers import AsyncClassifiers, Classifiers
 from fewsight_client.errors import InvalidInput
 from fewsight_client.inputs import Classes, Images, as_classes, as_items, some_items
@@ -55,15 +47,8 @@ class BaseClient(Resource):
             raise InvalidInput(
                 f"`batch_size` must be from 1 to {episodes.MAX_ITEMS:,}, and `batch_mb` above 0."
             )
-        config = Config(
-            url=(os.environ.get("FEWSIGHT_URL") or DEFAULT_URL) if url is None else url,
-            api_key=api_key,
-            progress=progress,
-            timeout_s=timeout_s,
-            retry_s=retry_s,
-            batch_size=batch_size,
-            batch_mb=batch_mb,
-        )
+        url = (os.environ.get("FEWSIGHT_URL") or DEFAULT_URL) if url is None else url
+        config = Config(url, api_key, progress, timeout_s, retry_s, batch_size, batch_mb)
         super().__init__(Session(config, self._runtime))
 
     def __repr__(self) -> str:
@@ -122,11 +107,11 @@ class AsyncClient(BaseClient):
 
     async def backbones(self) -> list[BackboneInfo]:
         """The backbones that this API key can name."""
-        return (await self._session.fetch(BackboneList, Call("GET", "/backbones"))).backbones
+        return await self._session.fetch_list(BackboneInfo, Call("GET", "/backbones"), "backbones")
 
     async def base_sets(self) -> list[BaseSetInfo]:
         """The base sets that this API key can name."""
-        return (await self._session.fetch(BaseSetList, Call("GET", "/base-sets"))).base_sets
+        return await self._session.fetch_list(BaseSetInfo, Call("GET", "/base-sets"), "base_sets")
 
     async def close(self) -> None:
         """Close the connections."""

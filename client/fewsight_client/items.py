@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
 Json = dict[str, Any]
 
 MAX_IMAGE_BYTES = 512 * 2**20
-
-_PLACE_IN_REQUEST = re.compile(r"^\w+\[\d+\]")
 
 
 @dataclass(eq=False)
@@ -55,16 +52,17 @@ class Item:
             data = self._file()
         except (OSError, ValueError) as cause:
             reason = getattr(cause, "strerror", None) or cause
-            self._fail(UnreadableImage.code, f"it cannot be read ({reason}). Check the file.")
+            self.reject(UnreadableImage.code, f"it cannot be read ({reason}). Check the file.")
             return b""
         self.digest = hashlib.sha256(data).hexdigest()
         return data
 
-    def reject(self, error: ItemError) -> None:
-        """Keep the server's error, with the caller's numbering in place of one request's."""
-        self.error = self.error or ItemError(
-            error.code, _PLACE_IN_REQUEST.sub(lambda _: self.where, error.detail)
-        )
+    def describe(self, reason: str) -> str:
+        """An error's detail, with the caller's numbering in place of one request's."""
+        return f"{self.where}{f' {self.id!r}' if self.id else ''}: {reason}"
+
+    def reject(self, code: str, reason: str) -> None:
+        self.error = self.error or ItemError(code, self.describe(reason), reason)
 
     def wire(self, data: bytes | None = None) -> Json:
         """The item in a request: with `data` in full, else by digest."""
@@ -80,14 +78,11 @@ class Item:
         if isinstance(self.source, Path):
             if self.source.stat().st_size <= MAX_IMAGE_BYTES:
                 return self.source.read_bytes()
-            self._fail(ImageTooLarge.code, f"the file is over {MAX_IMAGE_BYTES >> 20} MiB. Save it smaller.")
+            self.reject(ImageTooLarge.code, f"the file is over {MAX_IMAGE_BYTES >> 20} MiB. Save it smaller.")
             return b""
         if isinstance(self.source, np.ndarray):
             return array_file(self.source)
         return self.source if isinstance(self.source, bytes) else pil_file(self.source)
-
-    def _fail(self, code: str, detail: str) -> None:
-        self.error = ItemError(code, f"{self.where}{f' {self.id!r}' if self.id else ''}: {detail}")
 
 
 Batch = dict[Item, bytes]

@@ -36,11 +36,6 @@ class Job:
     result: dict[str, Any] | None
 
 
-@dataclass(frozen=True)
-class JobList:
-    jobs: list[Job]
-
-
 class AsyncJobs(Resource):
     async def start(self, /, kind: Kind, **fields: Any) -> Job:
         """Start a job. `fields` are those of POST /jobs for that kind, such as `data` and `name`."""
@@ -52,9 +47,8 @@ class AsyncJobs(Resource):
 
     async def list(self, kind: Kind | None = None, *, limit: int = 100) -> builtins.list[Job]:
         """This API key's jobs, newest first and without their results."""
-        return (
-            await self._session.fetch(JobList, Call("GET", "/jobs", params={"kind": kind, "limit": limit}))
-        ).jobs
+        call = Call("GET", "/jobs", params={"kind": kind, "limit": limit})
+        return await self._session.fetch_list(Job, call, "jobs")
 
     async def wait(self, job: str | Job, *, timeout_s: float | None = None) -> dict[str, Any]:
         """Return the job's result, or raise its error. A `TimeoutError` leaves the job running."""

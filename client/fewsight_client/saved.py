@@ -54,18 +54,6 @@ class EditedClassifier(SavedClassifier):
 
 
 @dataclass(frozen=True)
-class ClassifierPage:
-    classifiers: list[ClassifierSummary]
-    next: str | None
-
-
-@dataclass(frozen=True)
-class ExamplePage:
-    examples: list[SavedExample]
-    next: str | None
-
-
-@dataclass(frozen=True)
 class ConfusionCell:
     label: str
     predicted: str

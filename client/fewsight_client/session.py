@@ -8,7 +8,7 @@ import re
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Protocol, TypeVar, cast
 
@@ -39,7 +39,7 @@ _LOST = (httpx.NetworkError, httpx.RemoteProtocolError)
 _adapter: Callable[[type], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Config:
     url: str
     api_key: str | None = field(repr=False)
@@ -90,6 +90,15 @@ class Session:
             return cast(T, await self.runtime.work(lambda: _adapter(answer).validate_json(response.content)))
         except ValidationError as error:
             raise self.unexpected(call) from error
+
+    async def fetch_list(self, entry: Any, call: Call, field: str) -> list[Any]:
+        """The list in one field of the answer, and of each further page that its `next` leads to."""
+        page: Any = await self.fetch(_page_type(entry, field), call)
+        found = list(getattr(page, field))
+        while page.next is not None:
+            page = await self.fetch(type(page), replace(call, params={**call.params, "after": page.next}))
+            found += getattr(page, field)
+        return found
 
     def unexpected(self, call: Call) -> UnexpectedAnswer:
         return UnexpectedAnswer(
@@ -220,6 +229,11 @@ class _FileBody(httpx.SyncByteStream, httpx.AsyncByteStream):
     async def __aiter__(self) -> AsyncIterator[bytes]:
         for chunk in self:
             yield chunk
+
+
+@functools.cache
+def _page_type(entry: Any, field: str) -> type:
+    return make_dataclass("Page", [(field, list[entry]), ("next", str | None, None)])
 
 
 def _checked_url(text: str) -> httpx.URL:

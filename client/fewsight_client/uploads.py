@@ -18,13 +18,8 @@ _VIEW_OPTIONS = ("views", "view_kind")
 
 
 @dataclass(frozen=True)
-class CacheResponse:
-    errors: list[ItemError | None]
-
-
-@dataclass(frozen=True)
 class Group:
-    """Items that are embedded alike. Only `are_queries` ones may be unreadable, and have several views."""
+    """Items that are embedded alike. Only queries may be unreadable, and have several views."""
 
     stage: str
     items: Sequence[Item]
@@ -59,7 +54,7 @@ async def digests_first(
         errors.update(zip(missed, await send(wired), strict=True))
     for item, error in errors.items():
         if error:
-            item.reject(error)
+            item.reject(error.code, error.reason or error.detail)
 
 
 async def naming_images(
@@ -112,4 +107,4 @@ async def _cache(
 
 async def _post(session: Session, options: Json, wired: Wired) -> list[ItemError | None]:
     call = Call("POST", "/cache", options | {"images": list(wired.values())}, safe=True)
-    return (await session.fetch(CacheResponse, call)).errors
+    return await session.fetch_list(ItemError | None, call, "errors")

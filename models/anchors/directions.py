@@ -65,12 +65,11 @@ def find_anchors(episode: Episode) -> Anchors:
     if names is None or (base is None and text is None):
         return Anchors(blank, blank[..., 0], np.zeros_like(episode.has_name), NamePrior(), decoded=False)
     if base is None:
-        directions, offsets = blank, blank[..., 0].copy()
-        typical, prior = np.zeros(blank.shape[-1], np.float32), NamePrior()
-        directions[..., text] = unit(names)
+        decoded, typical, prior = blank, np.zeros(blank.shape[-1], np.float32), NamePrior()
     else:
-        directions, offsets = _place(base, text, names, base.decode(names))
+        decoded = _scaled(base.decode(names), text)
         typical, prior = _measure(base, text and (text.start, text.stop))
+    directions, offsets = place_names(names, decoded, base, text)
     # A typical base name joins the mean, so that a lone name keeps a direction.
     mask = episode.has_name.astype(np.float32)
     count = mask.sum(axis=-1, keepdims=True) + 1
@@ -79,23 +78,35 @@ def find_anchors(episode: Episode) -> Anchors:
     return Anchors(directions * mask[..., None], offsets * mask, episode.has_name, prior, text is None)
 
 
-def _place(base: BaseSet, text: slice | None, names: Floats, decoded: Floats) -> tuple[Floats, Floats]:
-    """Directions and offsets, such that a decoded anchor gives no response to the base mean."""
-    if text is None:
-        # Halfway to unit length: a short anchor is an unsure one, but still a useful one.
-        directions = decoded / np.sqrt(np.maximum(np.linalg.norm(decoded, axis=-1, keepdims=True), 1e-6))
-        return directions, -directions @ base.mean
-    directions = DECODER_SHARE * decoded
-    directions[..., text] = 0
-    offsets = -directions @ base.mean
-    directions[..., text] = unit(names)
+def place_names(
+    names: Floats, decoded: Floats, base: BaseSet | None, text: slice | None
+) -> tuple[Floats, Floats]:
+    """Directions (..., d) and offsets (...): unit `names` within `text`, and `decoded` (..., d) elsewhere.
+
+    The offsets cancel the response of the decoded part to the base mean.
+    """
+    directions = decoded.copy()
+    if text is not None:
+        directions[..., text] = 0
+    offsets = np.zeros_like(directions[..., 0]) if base is None else -directions @ base.mean
+    if text is not None:
+        directions[..., text] = unit(names)
     return directions, offsets
+
+
+def _scaled(decoded: Floats, text: slice | None) -> Floats:
+    if text is not None:
+        return DECODER_SHARE * decoded
+    # Halfway to unit length: a short anchor is less certain, but still useful.
+    scaled: Floats = decoded / np.sqrt(np.maximum(np.linalg.norm(decoded, axis=-1, keepdims=True), 1e-6))
+    return scaled
 
 
 @lru_cache(maxsize=8)
 def _measure(base: BaseSet, text: tuple[int, int] | None) -> tuple[Floats, NamePrior]:
     """The mean direction of the base names, and how they do on base classes that the decoder has not seen."""
-    directions, _ = _place(base, text and slice(*text), base.names, base.held_out_anchors)
+    part = text and slice(*text)
+    directions, _ = place_names(base.names, _scaled(base.held_out_anchors, part), base, part)
     typical = directions.mean(axis=0)
     rows = spaced_rows(len(base.labels), _MEASURED_ROWS)
     features, labels = base.features[rows] - base.mean, base.labels[rows]

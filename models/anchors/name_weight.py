@@ -8,13 +8,10 @@ fit, are common to the episode, so names lend each other credit and doubt. Both 
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 
 from models.anchors.directions import Anchors
-from models.vectors import Flags, Floats, Integers
-
-Doubles = NDArray[np.float64]
+from models.vectors import Doubles, Flags, Floats, Integers
 
 # An episode's gap, relative to the base set's, with a log-normal prior.
 GAP_RATIOS = np.geomspace(1 / 8, 3, 15)

@@ -12,7 +12,7 @@ from models.errors import Unavailable
 NetworkName = Literal["conv4", "resnet12", "wrn-28-10"]
 
 RECORD_FILE = "backbone.json"
-BASE_SET_FILE = "base_set.safetensors"
+BASE_SET_FILE = "base_set.safetensors"  # of the training classes
 
 
 class Record(BaseModel):
@@ -57,11 +57,6 @@ class TrainedBackbone:
             licence="That of its training images",
         )
         return Backbone(record.name, (tower,))
-
-
-def base_set_path(tower: Tower) -> Path:
-    """The base set that was fitted on a trained tower's training classes."""
-    return Path(tower.source) / BASE_SET_FILE
 
 
 def damaged(folder: Path, file: str) -> Unavailable:

@@ -1,4 +1,4 @@
-"""A fitted classifier together with the estimates of how far to trust it."""
+"""Calibrating a fitted head by leaving out its examples one at a time."""
 
 from dataclasses import dataclass
 
@@ -10,44 +10,23 @@ from models.confidence.priors import DEFAULT, Priors
 from models.confidence.sets import Sets
 from models.episode import Episode
 from models.heads.kernel import KernelHead
-from models.vectors import Floats, Integers
+from models.vectors import Floats
 
-BLOCK_ROWS = 256
 BISECTIONS = 16
 LOG_FACTORS = (-7.0, 7.0)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Everything here is estimated from the episode alone, so queries never affect each other."""
+    """Everything here is estimated from the support alone, so queries never affect each other."""
 
-    episode: Episode
-    head: KernelHead
     temperature: temperature.Temperature
     familiarity: familiarity.Familiarity
     sets: Sets
 
-    def probabilities(self, queries: Floats) -> Floats:
-        """Calibrated probabilities (q, n_way) of unit queries (q, d)."""
-        return self.temperature(self.head.scores(queries))
-
-    def nearest(self, queries: Floats, count: int) -> tuple[Integers, Floats]:
-        """The support rows most like each query, nearest first, and their cosines. Both are (q, count)."""
-        count = min(count, len(self.episode.labels))
-        rows = np.zeros((len(queries), count), np.int64)
-        cosines = np.zeros((len(queries), count), np.float32)
-        for start in range(0, len(queries) if count else 0, BLOCK_ROWS):
-            block = slice(start, start + BLOCK_ROWS)
-            similarities = queries[block] @ self.episode.support.T
-            best = np.argpartition(similarities, -count, axis=1)[:, -count:]
-            values = np.take_along_axis(similarities, best, axis=1)
-            order = np.lexsort((best, -values))
-            rows[block], cosines[block] = (np.take_along_axis(each, order, axis=1) for each in (best, values))
-        return rows, cosines.clip(-1, 1)
-
 
 def calibrate(episode: Episode, head: KernelHead, priors: Priors = DEFAULT) -> Calibration:
-    """Estimate how far to trust a head that was fitted on this single episode."""
+    """`head` was fitted on this single episode."""
     held = held_out.choose(episode)
     rows = held.rows[~held.copied]
     labels = episode.labels[rows]
@@ -59,23 +38,23 @@ def calibrate(episode: Episode, head: KernelHead, priors: Priors = DEFAULT) -> C
     by_name = episode.support[rows] @ head.blend.directions.T + head.blend.bias
     named_right = (by_name.argmax(axis=1) == labels) & head.name_used[labels]
     sets = Sets(np.sort(own), held.shots < 2, named_right.sum() / (len(rows) + 1))
-    return Calibration(episode, head, scale, familiarity.fit(episode, held, head.name_used, priors), sets)
+    return Calibration(scale, familiarity.fit(episode, held, head.name_used, priors), sets)
 
 
 def recalibrate(probabilities: Floats, calibrated: Floats) -> Floats:
-    """Sharpen or flatten each row of another head's probabilities (q, n_way), keeping its order of classes.
+    """Sharpen or flatten each row of another head's probabilities (..., n_way), keeping its order.
 
     Its best class ends up with the probability that the `calibrated` row gives that class, or as near to
     it as the order allows. Such a head has no closed form for leaving an example out.
     """
-    best = probabilities.argmax(axis=1)[:, None]
-    wanted = np.take_along_axis(calibrated, best, axis=1)
+    best = probabilities.argmax(axis=-1, keepdims=True)
+    wanted = np.take_along_axis(calibrated, best, axis=-1)
     logits = np.log(np.maximum(probabilities, 1e-30))
-    logits -= logits.max(axis=1, keepdims=True)
+    logits -= logits.max(axis=-1, keepdims=True)
     low, high = (np.full_like(wanted, end) for end in LOG_FACTORS)
     for _ in range(BISECTIONS):
         middle = (low + high) / 2
-        too_flat = 1 / np.exp(np.exp(middle) * logits).sum(axis=1, keepdims=True) < wanted
+        too_flat = 1 / np.exp(np.exp(middle) * logits).sum(axis=-1, keepdims=True) < wanted
         low, high = np.where(too_flat, middle, low), np.where(too_flat, high, middle)
-    scaled: Floats = softmax(np.exp(high) * logits, axis=1)
+    scaled: Floats = softmax(np.exp(high) * logits, axis=-1)
     return scaled

@@ -7,16 +7,13 @@ curve fitted to them, with a prior, stands in for the ranks; with none, the prio
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax, stdtr
 
 from models.confidence import resemblance
 from models.confidence.held_out import HeldOut
 from models.confidence.priors import Priors, student_log_prior
 from models.episode import Episode
-from models.vectors import Flags, Floats
-
-Doubles = NDArray[np.float64]
+from models.vectors import Doubles, Flags, Floats
 
 # How many left-out examples each prior is worth.
 LOCATION_ROWS = 0.3

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from models.copies import copy_threshold, find_copies
 from models.episode import Episode
 from models.heads.updating import EXACT_ROWS
-from models.vectors import Flags, Floats, Integers, spaced_rows
+from models.vectors import Flags, Integers, class_rows, spaced_rows
 
 MOST_ROWS = 1000  # a temperature and a quantile are well measured by this many
 MOST_SLOW_ROWS = 400  # where the head is solved locally, and each row costs a solve of its own
 LARGEST_SCREENED_CLASS = 128  # beyond it, one copy hardly moves a class, and the search grows as a square
-COPY_SHARE = 0.04  # of the typical distance between examples; few distinct photos come closer
-COPY_DISTANCES = (0.004, 0.02)
 
 
 @dataclass(frozen=True)
@@ -35,38 +34,17 @@ class HeldOut:
         return np.array([len(rows) for rows in self.members])
 
 
-def class_rows(labels: Integers, n_way: int) -> list[Integers]:
-    """The support rows of each class, in their order."""
-    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=n_way))[:-1])
-
-
-def spread(support: Floats) -> float:
-    """The mean of `1 - cosine` over all pairs of the unit rows (n, d); zero without a pair."""
-    count = len(support)
-    if count < 2:
-        return 0.0
-    total = support.sum(axis=0, dtype=np.float64)
-    return max(1 - float(total @ total - count) / (count * (count - 1)), 0.0)
-
-
-def copy_similarity(support: Floats) -> float:
-    """The cosine above which two examples count as one picture. Drawings all lie close together."""
-    return 1 - float(np.clip(COPY_SHARE * spread(support), *COPY_DISTANCES))
-
-
 def choose(episode: Episode) -> HeldOut:
     """The choice goes by the examples' content, so their order changes no answer."""
     keys = episode.support @ np.sin(np.arange(1, episode.support.shape[1] + 1, dtype=np.float32))
-    threshold = copy_similarity(episode.support)
+    threshold = copy_threshold(episode.support)
     copied = np.zeros(len(episode.labels), dtype=bool)
     members = []
     for given in class_rows(episode.labels, episode.n_way):
         kept = rows = given[np.argsort(keys[given], kind="stable")]
         if 1 < len(rows) <= LARGEST_SCREENED_CLASS:
-            features = episode.support[rows]
-            same = features @ features.T > threshold
-            copied[rows] = same.sum(axis=1) > 1
-            kept = rows[same.argmax(axis=1) == np.arange(len(rows))]
+            copies = find_copies(episode.support[rows], threshold)
+            kept, copied[rows] = rows[copies.original < 0], copies.has_copy
         members.append(kept)
     distinct = np.concatenate(members)
     most = MOST_ROWS if len(episode.labels) <= EXACT_ROWS else MOST_SLOW_ROWS

@@ -6,7 +6,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from models.vectors import Doubles
 
 TAIL_FREEDOM = 4
 
@@ -29,6 +31,6 @@ class Priors:
 DEFAULT = Priors()
 
 
-def student_log_prior(errors: ArrayLike, scale: float) -> NDArray[np.float64]:
+def student_log_prior(errors: ArrayLike, scale: float) -> Doubles:
     """How far off a prior may be, up to a constant: mostly a little, but on unusual data by much."""
     return -(TAIL_FREEDOM + 1) / 2 * np.log1p(np.square(errors, dtype=np.float64) / scale**2 / TAIL_FREEDOM)

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from models.anchors.directions import place_names
 from models.base_sets.base_set import BaseSet
 from models.confidence.held_out import HeldOut
 from models.confidence.priors import Priors
@@ -183,22 +184,20 @@ def _name(classes: _Classes, episode: Episode, name_used: Flags, weight: float) 
     own_levels = level((classes.mate_means * directions[labels]).sum(axis=1), classes.mates)
     return _Part(
         weights[:, None] * directions,
-        weights * (level(responses, shots) + offsets),
+        weights * (level(responses, shots) - offsets),
         _floats(weights * spread),
         weights[labels] * ((classes.features * directions[labels]).sum(axis=1) - own_levels),
     )
 
 
 def _directions(episode: Episode, names: Floats) -> tuple[Floats, Floats]:
-    """A name's response is `features @ direction - offset`."""
-    base = episode.base
-    if base is not None and episode.text_slice is None:
-        decoded = unit(base.decode(names))
-        return decoded, decoded @ base.mean
+    """Unit directions, from the text tower alone where there is one."""
+    base, text = episode.base, episode.text_slice
+    if base is not None and text is None:
+        return place_names(names, unit(base.decode(names)), base, None)
     common = 0 if base is None else NAME_CENTRING * unit(base.names).mean(axis=0)
-    directions = np.zeros((len(names), episode.support.shape[-1]), np.float32)
-    directions[:, episode.text_slice] = unit(unit(names) - common)
-    return directions, np.zeros(len(names), np.float32)
+    blank = np.zeros((len(names), episode.support.shape[-1]), np.float32)
+    return place_names(unit(names) - common, blank, base, text)
 
 
 def _usual_response(episode: Episode) -> tuple[float, float]:

@@ -12,8 +12,9 @@ from scipy.special import logsumexp, softmax
 
 from models.anchors.directions import example_clarity
 from models.base_sets.base_set import BaseSet
-from models.confidence.held_out import HeldOut, spread
+from models.confidence.held_out import HeldOut
 from models.confidence.priors import Priors, student_log_prior
+from models.copies import spread
 from models.heads.kernel import KernelHead
 from models.vectors import Flags, Floats, Integers
 

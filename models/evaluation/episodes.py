@@ -7,7 +7,7 @@ from typing import Literal, Self
 import numpy as np
 
 from models.errors import InvalidInput
-from models.vectors import Integers
+from models.vectors import Integers, class_rows
 
 QueryMix = Literal["equal", "dirichlet", "one-class"]
 
@@ -78,7 +78,7 @@ def sample_episodes(labels: Integers, names: Sequence[str], protocol: Protocol) 
     """Draw episodes from rows whose classes are `names[labels]`. No row recurs in an episode."""
     sizes = np.bincount(labels, minlength=len(names))
     per_class = _queries_per_class(sizes, names, protocol)
-    rows_of = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
+    rows_of = class_rows(labels, len(names))
     shots = np.resize(protocol.shots, protocol.n_way)
     slots = np.arange(protocol.n_way)
     rng = np.random.default_rng(protocol.seed)

@@ -4,18 +4,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-from numpy.typing import NDArray
-
-from models.episode import Options
 from models.errors import InvalidInput
 from models.evaluation.choices import NEED_A_BASE_SET, SWEEPS, Experiment
-from models.evaluation.episodes import USUAL_QUERIES, Episodes, Protocol, sample_episodes
-from models.evaluation.intervals import interval
-from models.evaluation.report import ExperimentReport, Interval, Row
+from models.evaluation.episodes import USUAL_QUERIES, Episodes, Protocol
+from models.evaluation.report import ExperimentReport, Interval, Row, interval
 from models.evaluation.scoring import Dataset, Outcome, score
 from models.evaluation.trials import COUNTS, TRIALS, Comparison
 from models.evaluation.tsne import project
+from models.options import Options
 
 
 def run_experiment(
@@ -36,11 +32,10 @@ def run_experiment(
 
     rows, first = [], None
     for index, trial in enumerate(trials):
-        score(
-            dataset, trial.episodes[:1], trial.solve
-        )  # so that imports and the base set's fit are not timed
-        outcome = score(dataset, trial.episodes, trial.solve, partial(advance, index))
-        accuracy: NDArray[np.float64] = 100 * outcome.correct.mean(axis=1)
+        # Once beforehand, so that imports and the base set's fit are not timed.
+        score(dataset, trial.episodes[:1], trial.predict)
+        outcome = score(dataset, trial.episodes, trial.predict, partial(advance, index))
+        accuracy = 100 * outcome.correct.mean(axis=1)
         rows.append(
             Row(
                 name=trial.name,
@@ -62,7 +57,7 @@ def run_experiment(
 
 
 def _check(experiment: Experiment, dataset: Dataset, protocol: Protocol) -> None:
-    if experiment in NEED_A_BASE_SET and dataset.base is None:
+    if experiment in NEED_A_BASE_SET and dataset.whole.base is None:
         raise InvalidInput(
             f"Experiment {experiment!r} needs a base set. Name one, or a backbone that comes with one."
         )
@@ -76,13 +71,12 @@ def _check(experiment: Experiment, dataset: Dataset, protocol: Protocol) -> None
 
 def _sample(experiment: Experiment, dataset: Dataset, protocol: Protocol) -> tuple[Episodes, Episodes]:
     """The episodes, and the same ones with the further real examples that `real-shots` adds."""
-    labels, names = dataset.rows.labels, dataset.rows.class_names
     if experiment != "real-shots":
-        episodes = sample_episodes(labels, names, protocol)
+        episodes = dataset.sample(protocol)
         return episodes, episodes
     k_shot = protocol.shots[0]
-    room = int(np.bincount(labels).min()) - (protocol.queries or USUAL_QUERIES) - k_shot
-    spare = sample_episodes(labels, names, replace(protocol, shots=(k_shot + min(max(room, 1), COUNTS[-1]),)))
+    room = int(dataset.whole.shots.min()) - (protocol.queries or USUAL_QUERIES) - k_shot
+    spare = dataset.sample(replace(protocol, shots=(k_shot + min(max(room, 1), COUNTS[-1]),)))
     return spare.with_at_most(k_shot), spare
 
 

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
+from scipy.special import stdtrit
 
 from models.evaluation.choices import Experiment
 
@@ -61,3 +64,15 @@ class ExperimentReport(BaseModel):
     sweep: str | None
     rows: list[Row]
     points: list[Point]
+
+
+def interval(values: ArrayLike) -> Interval:
+    """Student's interval for the mean of independent values, one for each episode.
+
+    For a paired comparison, pass the differences between two methods on the same episodes.
+    """
+    sample = np.asarray(values, dtype=np.float64)
+    if sample.size == 1:
+        return Interval(float(sample.mean()), None)
+    standard_error = sample.std(ddof=1) / np.sqrt(sample.size)
+    return Interval(float(sample.mean()), float(stdtrit(sample.size - 1, 0.975) * standard_error))

@@ -8,43 +8,37 @@ from functools import cached_property, partial
 import numpy as np
 
 from models import pipeline
-from models.base_sets.base_set import BaseSet
-from models.data.feature_files import LabelledFeatures
-from models.episode import Episode, Options
-from models.evaluation.episodes import Episodes
+from models.episode import Episode
+from models.evaluation.episodes import Episodes, Protocol, sample_episodes
 from models.heads import ridge
-from models.vectors import Flags, Floats
+from models.options import Options
+from models.vectors import Flags, Floats, Integers
 
 # Small enough to stay in the processor's cache, and for a slow method to report progress.
 BATCH_FLOATS = 1 << 20
 
 Projected = Callable[[], Floats]
-Predictor = Callable[[Episode, Floats, Projected], Floats]
-"""Scores (B, q, n_way) from a batch of episodes, their queries (B, q, d), and those projected on request."""
+Predictor = Callable[[Episode, Floats, Projected], Integers]
+"""Labels (B, q) from a batch of episodes, their queries (B, q, d), and those projected on request."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Dataset:
-    """Labelled features with what the pipeline may know about them. See `Episode` for the fields."""
+    """Labelled data, held as one episode whose support is every row.
 
-    rows: LabelledFeatures
-    query_features: Floats | None = None  # what stands for each row as a query, if not the row itself
-    names: Floats | None = None  # (classes, s)
-    named: Flags | None = None  # (classes,)
-    base: BaseSet | None = None
-    text_slice: slice | None = None
+    `query_features` stand for the rows where they are queries, if the rows themselves do not.
+    """
+
+    whole: Episode
+    class_names: tuple[str, ...]
+    query_features: Floats | None = None
+
+    def sample(self, protocol: Protocol) -> Episodes:
+        return sample_episodes(self.whole.labels, self.class_names, protocol)
 
     def batch(self, episodes: Episodes) -> tuple[Episode, Floats]:
         """The pipeline's input for these episodes, and their queries. It holds no query label."""
-        episode = Episode(
-            support=self.rows.features[episodes.support],
-            labels=episodes.support_labels,
-            n_way=episodes.n_way,
-            names=None if self.names is None else self.names[episodes.named_as],
-            named=None if self.named is None else self.named[episodes.named_as],
-            base=self.base,
-            text_slice=self.text_slice,
-        )
+        episode = self.whole.select(episodes.support, episodes.support_labels, episodes.named_as)
         return episode, self._as_queries[episodes.queries]
 
     def projected_queries(self, episodes: Episodes) -> Floats:
@@ -53,46 +47,44 @@ class Dataset:
 
     @property
     def _as_queries(self) -> Floats:
-        return self.rows.features if self.query_features is None else self.query_features
+        return self.whole.support if self.query_features is None else self.query_features
 
     @cached_property
     def _projected(self) -> Floats:
-        return ridge.project(self._as_queries, self.base)
+        return ridge.project(self._as_queries, self.whole.base)
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Which queries were right, (E, q), and the time spent in the solver."""
+    """Which queries were right, (E, q), and the time spent in the predictor."""
 
     correct: Flags
     seconds: float
 
 
 def by_pipeline(options: Options) -> Predictor:
-    """The service's own pipeline, with these options."""
-
-    def solve(episode: Episode, queries: Floats, projected: Projected) -> Floats:
-        return pipeline.classify(episode, queries, options, projected()).probabilities
-
-    return solve
+    """The pipeline as it is served, with these options."""
+    return lambda episode, queries, projected: (
+        pipeline.fit(episode, options).predict(queries, projected()).labels
+    )
 
 
 def score(
     dataset: Dataset,
     episodes: Episodes,
-    solve: Predictor,
+    predict: Predictor,
     progress: Callable[[int], None] = lambda done: None,
 ) -> Outcome:
-    """Solve every episode, telling `progress` after each batch how many are done."""
+    """Classify every episode, telling `progress` after each batch how many are done."""
     rows = episodes.support.shape[1] + episodes.queries.shape[1]
-    size = max(1, BATCH_FLOATS // (rows * dataset.rows.features.shape[1]))
+    size = max(1, BATCH_FLOATS // (rows * dataset.whole.support.shape[1]))
     correct, seconds = [], 0.0
     for start in range(0, len(episodes), size):
         chunk = episodes[start : start + size]
         episode, queries = dataset.batch(chunk)
         started = time.perf_counter()
-        scores = solve(episode, queries, partial(dataset.projected_queries, chunk))
+        labels = predict(episode, queries, partial(dataset.projected_queries, chunk))
         seconds += time.perf_counter() - started
-        correct.append(scores.argmax(axis=-1) == chunk.query_labels)
+        correct.append(labels == chunk.query_labels)
         progress(start + len(chunk))
     return Outcome(np.concatenate(correct), seconds)

@@ -2,29 +2,29 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
 from typing import get_args
 
-from models.choices import HeadName, Method
-from models.episode import Options
+from models.choices import HeadName, Method, Transduction
 from models.evaluation import baselines
 from models.evaluation.choices import Experiment
 from models.evaluation.episodes import Episodes
 from models.evaluation.scoring import Dataset, Predictor, by_pipeline
-from models.options import LITERAL
-from models.research import paper
+from models.options import LITERAL, Options
 
 COUNTS = (1, 5, 10, 20, 30, 40, 50)
 LAMBDAS = (0.1, 0.2, 0.4, 0.6, 0.8, 1.0)
 DC_PUBLISHED_COUNT = 750
-SUPPORT_ONLY = Options(method="none", classifier="logistic")
+SUPPORT_ONLY = by_pipeline(Options(method="none", classifier="logistic"))
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A solver, and the episodes that it gets: always the same classes and queries, but not examples."""
+    """A predictor, and its episodes: the same classes and queries in every trial, but not examples."""
 
     name: str
-    solve: Predictor
+    predict: Predictor
     episodes: Episodes
     value: float | None = None
 
@@ -38,113 +38,102 @@ class Comparison:
     spare: Episodes
     options: Options
 
-    def trial(self, name: str, options: Options, value: float | None = None) -> Trial:
-        """The pipeline on the episodes."""
-        return Trial(name, by_pipeline(options), self.episodes, value)
+    def trial(self, name: str, value: float | None = None, **changes: object) -> Trial:
+        """The pipeline on the episodes, with some options changed."""
+        return Trial(name, by_pipeline(self.options.changed(**changes)), self.episodes, value)
 
-    def logistic(self, method: Method) -> Options:
-        """A method under the paper's classifier."""
-        return replace(self.options, method=method, classifier="logistic")
+    def paper_trial(self, name: str, value: float | None = None, **changes: object) -> Trial:
+        """`stda-paper` under the paper's classifier, with some of its settings changed."""
+        paper = dict(self.options.paper) | changes
+        return self.trial(name, value, method="stda-paper", classifier="logistic", paper=paper)
 
-    def variant(self, name: str, changes: dict[str, object], value: float | None = None) -> Trial:
-        """`stda-paper` with some settings changed."""
-        settings = self.options.paper.model_copy(update=changes)
-        return self.trial(name, replace(self.logistic("stda-paper"), paper=settings), value)
-
-
-def _alone(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial(comparison.options.method, comparison.options)
+    def support_only(self) -> Trial:
+        return Trial("support only", SUPPORT_ONLY, self.episodes)
 
 
-def _baselines(comparison: Comparison) -> Iterator[Trial]:
-    options, episodes, shots = comparison.options, comparison.episodes, comparison.episodes.shots
-    yield from _alone(comparison)
-    if shots.min() < shots.max():
-        fewest = int(shots.min())
-        trial = comparison.trial(f"{options.method}, every class at {fewest}", options)
-        yield replace(trial, episodes=episodes.with_at_most(fewest))
-    if options.transductive:
-        yield comparison.trial(f"{options.method}, inductive", replace(options, transductive=False))
-    if options.method != "none" and shots.all():
-        yield comparison.trial("none", replace(options, method="none"))
-    if comparison.dataset.names is not None:
+def _alone(given: Comparison) -> Iterator[Trial]:
+    yield given.trial(given.options.method)
+
+
+def _baselines(given: Comparison) -> Iterator[Trial]:
+    method, episodes, shots = given.options.method, given.episodes, given.episodes.shots
+    yield given.trial(method)
+    if (fewest := int(shots.min())) < shots.max():
+        yield replace(
+            given.trial(f"{method}, every class at {fewest}"), episodes=episodes.with_at_most(fewest)
+        )
+    if given.options.transductive:
+        yield given.trial(f"{method}, inductive", transductive=False)
+    if method != "none" and shots.all():
+        yield given.trial("none", method="none")
+    if given.dataset.whole.names is not None:
         yield Trial("names only", by_pipeline(Options()), episodes.with_at_most(0))
     if shots.all():
         yield Trial("class mean", baselines.class_mean, episodes)
         yield Trial("logistic regression", baselines.logistic_regression, episodes)
 
 
-def _augment(comparison: Comparison) -> Iterator[Trial]:
-    yield Trial("support only", baselines.logistic_regression, comparison.episodes)
+def _augment(given: Comparison) -> Iterator[Trial]:
+    yield Trial("support only", baselines.logistic_regression, given.episodes)
     yield Trial(
-        "support and synthetic", baselines.logistic_on_augmented(comparison.options), comparison.episodes
+        "support and synthetic", partial(baselines.logistic_on_augmented, given.options), given.episodes
     )
 
 
-def _count(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial("support only", SUPPORT_ONLY)
-    methods: tuple[Method, ...] = ("stda", "stda-paper", "dc")
-    for method in methods:
-        for count in COUNTS:
-            yield comparison.trial(method, replace(comparison.logistic(method), count=count), count)
+def _count(given: Comparison) -> Iterator[Trial]:
+    yield given.support_only()
+    for method, count in product(("stda", "stda-paper", "dc"), COUNTS):
+        yield given.trial(method, count, method=method, classifier="logistic", count=count)
 
 
-def _real_shots(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial("support only", SUPPORT_ONLY)
-    k_shot = int(comparison.episodes.shots.max())
-    counts = [count for count in COUNTS if k_shot + count <= comparison.spare.shots.max()]
+def _real_shots(given: Comparison) -> Iterator[Trial]:
+    yield given.support_only()
+    k_shot = int(given.episodes.shots.max())
+    counts = [count for count in COUNTS if k_shot + count <= given.spare.shots.max()]
     for count in counts:
-        yield Trial("real", by_pipeline(SUPPORT_ONLY), comparison.spare.with_at_most(k_shot + count), count)
+        yield Trial("real", SUPPORT_ONLY, given.spare.with_at_most(k_shot + count), count)
     for count in counts:
-        options = replace(comparison.logistic(comparison.options.method), count=count)
-        yield comparison.trial(options.method, options, count)
+        yield given.trial(given.options.method, count, classifier="logistic", count=count)
 
 
-def _lambdas(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial("support only", SUPPORT_ONLY)
-    for term in ("encoder", "transformation", "decoder"):
-        for weight in LAMBDAS:
-            yield comparison.variant(term, {term: weight}, weight)
+def _lambdas(given: Comparison) -> Iterator[Trial]:
+    yield given.support_only()
+    for term, weight in product(("encoder", "transformation", "decoder"), LAMBDAS):
+        yield given.paper_trial(term, weight, **{term: weight})
 
 
-def _ablations(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial("support only", SUPPORT_ONLY)
-    yield comparison.variant("stda-paper", {})
-    yield comparison.variant("no encoder reconstruction", {"encoder_reconstruction": False})
-    yield comparison.variant("no decoder reconstruction", {"decoder_reconstruction": False})
-    yield comparison.variant(
-        "no reconstruction", {"encoder_reconstruction": False, "decoder_reconstruction": False}
-    )
-    yield comparison.variant("no compactness", {"compactness": 0.0})
-    yield comparison.variant("non-linear", {"non_linear": True})
-    yield comparison.variant("literal start and schedule", LITERAL.model_dump(exclude_unset=True))
-    yield comparison.trial(
-        "untransformed borrowing", replace(comparison.logistic("stda-paper"), generate=paper.untransformed)
+def _ablations(given: Comparison) -> Iterator[Trial]:
+    yield given.support_only()
+    yield given.paper_trial("stda-paper")
+    yield given.paper_trial("no encoder reconstruction", encoder_reconstruction=False)
+    yield given.paper_trial("no decoder reconstruction", decoder_reconstruction=False)
+    yield given.paper_trial("no reconstruction", encoder_reconstruction=False, decoder_reconstruction=False)
+    yield given.paper_trial("no compactness", compactness=0.0)
+    yield given.paper_trial("non-linear", non_linear=True)
+    yield given.paper_trial("literal start and schedule", **LITERAL.model_dump(exclude_unset=True))
+    options = given.options.changed(method="stda-paper", classifier="logistic")
+    yield Trial(
+        "untransformed borrowing", partial(baselines.untransformed_borrowing, options), given.episodes
     )
 
 
-def _classifiers(comparison: Comparison) -> Iterator[Trial]:
-    for method in reversed(get_args(Method)):
-        for classifier in get_args(HeadName):
-            options = replace(comparison.options, method=method, classifier=classifier)
-            yield comparison.trial(f"{method}, {classifier}", options)
+def _classifiers(given: Comparison) -> Iterator[Trial]:
+    for method, classifier in product(reversed(get_args(Method)), get_args(HeadName)):
+        yield given.trial(f"{method}, {classifier}", method=method, classifier=classifier)
 
 
-def _transduction(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial("inductive", replace(comparison.options, transductive=False))
-    yield comparison.trial("mixture", replace(comparison.options, transductive=True, transduction="mixture"))
-    yield comparison.trial("kmeans", replace(comparison.options, transductive=True, transduction="kmeans"))
+def _transduction(given: Comparison) -> Iterator[Trial]:
+    yield given.trial("inductive", transductive=False)
+    for kind in get_args(Transduction):
+        yield given.trial(kind, transductive=True, transduction=kind)
 
 
-def _time(comparison: Comparison) -> Iterator[Trial]:
-    yield comparison.trial("stda, kernel", replace(comparison.options, method="stda", classifier="kernel"))
-    yield comparison.trial("stda, logistic", comparison.logistic("stda"))
-    yield comparison.variant("stda-paper, logistic", {})
-    yield comparison.trial("dc, logistic", comparison.logistic("dc"))
-    yield comparison.trial(
-        f"dc with {DC_PUBLISHED_COUNT} a class, logistic",
-        replace(comparison.logistic("dc"), count=DC_PUBLISHED_COUNT),
-    )
+def _time(given: Comparison) -> Iterator[Trial]:
+    yield given.trial("stda, kernel", method="stda", classifier="kernel")
+    for method in ("stda", "stda-paper", "dc"):
+        yield given.trial(f"{method}, logistic", method=method, classifier="logistic")
+    name = f"dc with {DC_PUBLISHED_COUNT} a class, logistic"
+    yield given.trial(name, method="dc", classifier="logistic", count=DC_PUBLISHED_COUNT)
 
 
 TRIALS: dict[Experiment, Callable[[Comparison], Iterator[Trial]]] = {

@@ -1,15 +1,13 @@
 """One episode in two dimensions: its real and synthetic features, and both kinds of prototype."""
 
-from dataclasses import replace
-
 import numpy as np
 from sklearn.manifold import TSNE
 
 from models import pipeline
-from models.episode import Options
 from models.evaluation.episodes import Episodes
 from models.evaluation.report import Point, Role
 from models.evaluation.scoring import Dataset
+from models.options import Options
 from models.vectors import Floats, Integers
 
 
@@ -18,7 +16,7 @@ def project(dataset: Dataset, episodes: Episodes, options: Options) -> list[Poin
     batch, batch_queries = dataset.batch(episodes)
     episode, queries = batch.pick((0,)), batch_queries[0]
     inductive, rectified = (
-        pipeline.augment(episode, replace(options, transductive=transductive), queries)
+        pipeline.augment(episode, options.changed(transductive=transductive), queries)
         for transductive in (False, True)
     )
     synthetic = (rectified if options.transductive else inductive).features
@@ -33,7 +31,7 @@ def project(dataset: Dataset, episodes: Episodes, options: Options) -> list[Poin
     features = np.concatenate([rows for rows, _ in groups.values()])
     tsne = TSNE(perplexity=min(30, (len(features) - 1) / 3), metric="cosine", random_state=options.seed)
     places = iter(tsne.fit_transform(features).tolist())
-    names = [dataset.rows.class_names[index] for index in episodes.classes[0]]
+    names = [dataset.class_names[index] for index in episodes.classes[0]]
     return [
         Point(role, names[label], *next(places)) for role, (_, labels) in groups.items() for label in labels
     ]

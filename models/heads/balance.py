@@ -1,11 +1,11 @@
 """How much each example and each class counts in the kernel head, so that no class wins by its size."""
 
-import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from models.anchors.directions import BETWEEN_SHARE
+from models.copies import count_exact_copies
 from models.episode import Episode
 from models.heads.ridge import SHARPNESS
 from models.vectors import Floats, class_means
@@ -40,7 +40,7 @@ class Balance:
 
 def weigh_examples(episode: Episode, means: Floats) -> Balance:
     """Calibration the support, whose class means are (..., n_way, d). Copies of an example count as one."""
-    labels, copies = episode.labels, _copies(episode)
+    labels, copies = episode.labels, count_exact_copies(episode)
     distinct = class_means(np.reciprocal(copies)[..., None], labels, episode.n_way)[..., 0]
     shots = distinct * episode.shots.astype(np.float32)
     spread, looseness = _spread(episode, means, shots)
@@ -55,17 +55,6 @@ def weigh_examples(episode: Episode, means: Floats) -> Balance:
         shrinkage=shots / (shots + half),
         held_out_correction=half / (shots + half) / np.where(shots > 1.5, shots - 1, np.inf),
     )
-
-
-def _copies(episode: Episode) -> Floats:
-    """How many times each support row occurs in its class, (..., n)."""
-    copies = np.empty(episode.support.shape[:-1], dtype=np.float32)
-    for index in np.ndindex(episode.batch_shape):
-        digests = np.array([zlib.crc32(row.tobytes()) for row in episode.support[index]], dtype=np.int64)
-        keys = episode.labels.astype(np.int64) << 32 | digests
-        _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        copies[index] = counts[inverse]
-    return copies
 
 
 def _spread(episode: Episode, means: Floats, shots: Floats) -> tuple[Floats, Floats]:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from models.base_sets.base_set import BaseSet
-from models.vectors import Floats, Integers, one_hot
+from models.vectors import Doubles, Floats, Integers, one_hot
 
 SHARPNESS = 1.0
 # The prior variance of the intercept. It is small: the base mean is a better origin than a few examples give.
@@ -53,6 +52,11 @@ class Regression:
     directions: Floats
     bias: Floats
 
+    def pick(self, index: int) -> "Regression":
+        """One regression of the batch."""
+        batched = ("support", "ridge", "own", "directions", "bias")
+        return replace(self, **{name: getattr(self, name)[index] for name in batched})
+
     def targets(self, rows: Integers | slice) -> Floats:
         """The targets of these support rows, (..., rows, n_way)."""
         indicators = one_hot(self.labels[rows], self.own.shape[-1]) * self.own[..., None, :]
@@ -90,7 +94,7 @@ def solve(regression: Regression) -> Solution:
     dual = np.linalg.solve(system, regression.targets(slice(None)))
 
     @cache
-    def precisions() -> NDArray[np.float64]:
+    def precisions() -> Doubles:
         return np.linalg.inv(system).diagonal(0, -2, -1).copy()
 
     def residuals(rows: Integers) -> Floats:

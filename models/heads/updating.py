@@ -22,10 +22,16 @@ _MOST_COLUMNS = 1.3
 
 
 def solve(regression: ridge.Regression) -> ridge.Solution:
-    """Solve an episode of any size, or a batch of small ones."""
-    if regression.support.ndim > 2:
+    """Solve an episode of any size, or a batch. Only small episodes are solved together."""
+    if len(regression.labels) <= PLAIN_ROWS:
         return ridge.solve(regression)
-    return Updater().solve(regression, range(len(regression.labels)), range(len(regression.own)))
+    if regression.support.ndim == 2:
+        return Updater().solve(regression, range(len(regression.labels)), range(len(regression.own)))
+    solutions = [solve(regression.pick(index)) for index in range(len(regression.support))]
+    return ridge.Solution(
+        lambda projected: np.stack([each.predict(projected[at]) for at, each in enumerate(solutions)]),
+        lambda rows: np.stack([each.residuals(rows) for each in solutions]),
+    )
 
 
 class Updater:

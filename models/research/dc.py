@@ -12,6 +12,10 @@ Departures from the public code, which assumes long, non-negative features:
 import numpy as np
 
 from models.episode import Episode
+from models.heads.kernel import KernelHead
+from models.options import Options
+from models.synthetic.prototypes import anchored_prototypes
+from models.synthetic.sampling import Augmented, sample
 from models.vectors import Floats, Integers, class_means, unit
 
 NEIGHBOURS = 2
@@ -21,6 +25,11 @@ ALPHA = 0.21
 def transform(features: Floats) -> Floats:
     """Tukey's ladder of powers at one half, scaled back to unit length."""
     return unit(np.sign(features) * np.sqrt(np.abs(features)))
+
+
+def augment(episode: Episode, head: KernelHead, options: Options, queries: Floats | None) -> Augmented:
+    prototypes = anchored_prototypes(episode, head)
+    return sample(episode, head, options, queries, prototypes, head.name_used, generate)
 
 
 def generate(

@@ -6,9 +6,9 @@ by default we depart from it:
 - The encoder and the decoder start from the base set's fit, and work on centred features and names.
 - The transformation starts as a translation, with one offset for each class. A shared offset cannot send
   one base class to two novel classes.
-- Steps are small, so that the decoder moves towards the examples without forgetting what it knew.
+- Steps are small, so that the decoder moves towards the examples but stays near its start.
 
-`paper_settings.LITERAL` restores the paper's start and schedule. Each loss is a mean over its rows.
+`options.LITERAL` restores the paper's start and schedule. Each loss is a mean over its rows.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,11 @@ from torch import Tensor
 from models.base_sets.base_set import BaseSet
 from models.episode import Episode
 from models.errors import LimitExceeded
-from models.options import DEFAULT, PaperSettings
-from models.vectors import Floats, Integers, unit
+from models.heads.kernel import KernelHead
+from models.options import Options, PaperSettings
+from models.synthetic.prototypes import anchored_prototypes
+from models.synthetic.sampling import Augmented, Generator, sample
+from models.vectors import Floats, Integers, class_means, unit
 
 MAX_FEATURES = 5000
 HIDDEN_UNITS = 256
@@ -106,17 +109,18 @@ class _Networks:
         )
 
 
-def generate(
+def augment(
     episode: Episode,
-    prototypes: Floats,
-    borrow_from: Integers,
-    count: int,
-    rng: np.random.Generator,
-    *,
-    settings: PaperSettings = DEFAULT,
-) -> Floats:
-    """Fit one episode and return its synthetic wire features, (n_way, count, d)."""
-    return descend(episode, prototypes, borrow_from, count, rng, settings=settings)[0]
+    head: KernelHead,
+    options: Options,
+    queries: Floats | None,
+    generate: Generator | None = None,
+) -> Augmented:
+    """The paper's prototype is the support mean, and it uses every name. `generate` replaces its loop."""
+    means = class_means(episode.support, episode.labels, episode.n_way)
+    prototypes = np.where(episode.shots[:, None] > 0, means, anchored_prototypes(episode, head))
+    generate = generate or (lambda *inputs: descend(*inputs, settings=options.paper)[0])
+    return sample(episode, head, options, queries, prototypes, episode.has_name, generate)
 
 
 def untransformed(

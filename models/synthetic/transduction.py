@@ -12,7 +12,7 @@ from models.choices import Transduction
 from models.episode import Episode
 from models.heads import ridge
 from models.heads.kernel import KernelHead
-from models.synthetic.stda import anchored_prototypes, total_variance
+from models.synthetic.prototypes import anchored_prototypes, total_variance
 from models.vectors import Floats, Integers, class_means, unit
 
 STEPS = 8
@@ -33,7 +33,9 @@ def assign(episode: Episode, head: KernelHead, queries: Floats, projected: Float
     shares: Floats = softmax(logits, axis=-1)
     if others < 1:
         return shares
-    seeds = _worth(episode, head) * ridge.project(anchored_prototypes(episode, head), episode.base)
+    seeds = _prototype_weights(episode, head) * ridge.project(
+        anchored_prototypes(episode, head), episode.base
+    )
     gate = others**2 / (others**2 + (HALF_QUERIES * episode.n_way) ** 2)
     # Features that lie close together, such as those of drawings, differ little in cosine.
     spread = np.sqrt(total_variance(ridge.project(episode.support, episode.base), otherwise=1.0))
@@ -48,7 +50,7 @@ def assign(episode: Episode, head: KernelHead, queries: Floats, projected: Float
     return shares
 
 
-def _worth(episode: Episode, head: KernelHead) -> Floats:
+def _prototype_weights(episode: Episode, head: KernelHead) -> Floats:
     """How many queries each prototype weighs in its cluster, (..., n_way, 1).
 
     Little, because the head's scores already speak for the examples and the name.
@@ -73,8 +75,8 @@ def rectify(
 ) -> Floats:
     """Move prototypes (..., n_way, d) towards the queries (..., q, d) that belong to them."""
     if kind == "mixture":
-        worth = episode.shots[:, None].astype(np.float32) + _worth(episode, head)
-        return unit(worth * prototypes + assign(episode, head, queries).mT @ queries)
+        weights = episode.shots[:, None].astype(np.float32) + _prototype_weights(episode, head)
+        return unit(weights * prototypes + assign(episode, head, queries).mT @ queries)
     centres = np.empty_like(prototypes)
     for index in np.ndindex(episode.batch_shape):
         centres[index] = _matched_centres(prototypes[index], queries[index])

@@ -12,7 +12,7 @@ from torch import Tensor
 from models.backbones.devices import Compute
 from models.backbones.networks.trunk import channels_last, initialise, to_images
 from models.errors import InvalidInput
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 from models.training.checkpoints import Epoch, RunState
 from models.training.data.feed import Feed
 from models.training.data.images import ImageSet

@@ -6,72 +6,54 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from models.errors import Conflict, InvalidInput, NotFound
-from service.cli.classify import Format, Queries
+from service.cli.options import AsJson, BackboneName, BaseSetName, Format, Queries, SupportDir
 
 if TYPE_CHECKING:
-    from workers.classifiers.schemas import EditedClassifier
+    from workers.classifiers.schemas import ClassifierPage, EditedClassifier
     from workers.classifiers.storage.reading import Reader
-    from workers.classifiers.storage.records import Classifier
 
 app = typer.Typer(
     help="Save classifiers and predict with them. Every API key can use these.", no_args_is_help=True
 )
 
 Which = Annotated[str, typer.Argument(metavar="CLASSIFIER", help="Its name or id.")]
-SupportDir = Annotated[
-    Path, typer.Argument(exists=True, file_okay=False, help="A folder for each class; it may be empty.")
-]
-Backbone = Annotated[str | None, typer.Option(help="A name from GET /backbones.")]
-BaseSet = Annotated[str | None, typer.Option(help="A name from GET /base-sets.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()
 def save(
     name: str,
     support_dir: SupportDir,
-    backbone: Backbone = None,
-    base_set: BaseSet = None,
+    backbone: BackboneName = None,
+    base_set: BaseSetName = None,
     method: Literal["stda", "none"] = "stda",
 ) -> None:
     """Save a folder of class folders as a classifier, and print its id."""
-    from service.cli.console import local_context
-    from service.cli.predictions import folder_classes
-    from workers.classifiers.schemas import NewClassifier
-    from workers.uploads import FileImages
+    from service.cli.console import run_task
+    from service.cli.predictions import LocalFiles
 
     _check_free(name)
-    images = FileImages()
-    classes = folder_classes(support_dir, images)
-    bare = [spec.model_copy(update={"examples": []}) for spec in classes]
-    request = NewClassifier(name=name, classes=bare, backbone=backbone, base_set=base_set, method=method)
-    request.classes = classes  # after validation: a request's limit on examples does not apply to local files
-    with local_context(images) as context:
-        from workers.classifiers.tasks import create
-
-        _print_saved(create.run(context, request))
+    files, config = LocalFiles(), {"backbone": backbone, "base_set": base_set, "method": method}
+    _print_saved(
+        run_task("classifier_create", files, name=name, classes=files.classes(support_dir), **config)
+    )
 
 
 @app.command()
 def add(classifier: Which, support_dir: SupportDir) -> None:
     """Add the classes and images of a folder of class folders. Images that their class has are skipped."""
-    from service.cli.console import local_context
-    from service.cli.predictions import folder_classes
-    from workers.classifiers.schemas import AddJob, NewClasses
-    from workers.classifiers.storage.records import name_key
-    from workers.uploads import FileImages
+    from service.cli.console import run_task
+    from service.cli.predictions import LocalFiles
+    from workers.classifiers.schemas import NewClasses
+    from workers.schemas.items import name_key
 
-    saved, images = _reader().snapshot(_find(classifier)), FileImages()
+    saved, files = _reader().snapshot(_find(classifier)), LocalFiles()
     names = {entry.id: name_key(entry.name) for entry in saved.classes}
     held = {(names[example.class_id], example.sha256) for example in saved.examples}
-    classes = folder_classes(support_dir, images)
+    classes = files.classes(support_dir)
     for spec in classes:
         spec.examples = [item for item in spec.examples if (name_key(spec.name), item.sha256) not in held]
-    job = AddJob(classifier_id=saved.classifier.id, body=NewClasses(classes=classes), merge=True)
-    with local_context(images) as context:
-        from workers.classifiers.tasks.add import run
-
-        _print_saved(run(context, job))
+    body = NewClasses(classes=classes)
+    _print_saved(run_task("classifier_add", files, classifier_id=saved.classifier.id, body=body, merge=True))
 
 
 @app.command()
@@ -87,7 +69,7 @@ def remove(
     if not classes and not examples:
         raise InvalidInput("Name what to remove with --class or --example. `delete` removes a classifier.")
     reader, classifier_id = _reader(), _find(classifier)
-    with editing(reader.database, reader.owner, classifier_id) as edit:
+    with editing(reader, classifier_id) as edit:
         for example_id in dict.fromkeys(examples or ()):
             edit.remove_example(example_id)
         for reference in dict.fromkeys(classes or ()):
@@ -99,74 +81,51 @@ def remove(
 def list_saved(as_json: AsJson = False) -> None:
     """List the classifiers that the command line saved, newest first."""
     from service.cli.console import print_table
-    from workers.classifiers.responses import summary
-    from workers.classifiers.schemas import ClassifierPage
-    from workers.settings import SHARED
 
-    found = [summary(classifier, SHARED) for classifier in _all()]
+    found = _all()
     if as_json:
-        print(ClassifierPage(classifiers=found, next=None).model_dump_json(indent=2))
+        print(found.model_dump_json(indent=2))
         return
-    print_table(
-        ["Id", "Name", "Classes", "Examples", "Backbone"],
-        (
-            [one.id, one.name, str(one.class_count), str(one.example_count), one.backbone or ""]
-            for one in found
-        ),
+    rows = (
+        [one.id, one.name, str(one.class_count), str(one.example_count), one.backbone or ""]
+        for one in found.classifiers
     )
+    print_table(["Id", "Name", "Classes", "Examples", "Backbone"], rows)
 
 
 @app.command()
 def predict(classifier: Which, queries: Queries, output: Format = "table") -> None:
     """Label images. Exits with 1 if one was unreadable."""
-    from service.cli.console import local_context
-    from service.cli.predictions import print_predictions, query_items
-    from workers.classifiers.schemas import PredictJob
-    from workers.schemas.episodes import PredictRequest
-    from workers.uploads import FileImages
+    from service.cli.console import run_task
+    from service.cli.predictions import LocalFiles, print_predictions
 
-    images = FileImages()
-    classifier_id, items = _find(classifier), query_items(queries, images)
-    job = PredictJob(
-        classifier_id=classifier_id,
-        body=PredictRequest(queries=items[:1], top_k=None if output == "json" else 1),
-    )
-    job.body.queries = items  # after validation, as in `save`
-    with local_context(images) as context:
-        from workers.classifiers.tasks.predict import run
-
-        answer = run(context, job)
-    print_predictions(answer, output)
+    classifier_id, files = _find(classifier), LocalFiles()
+    body = {"queries": files.queries(queries), "top_k": None if output == "json" else 1}
+    print_predictions(run_task("classifier_predict", files, classifier_id=classifier_id, body=body), output)
 
 
 @app.command()
 def report(classifier: Which) -> None:
     """Print leave-one-out accuracy, confusions, and suspect and duplicate examples, as JSON."""
-    from service.cli.console import local_context
-    from workers.classifiers.schemas import ClassifierJob
+    from service.cli.console import run_task
 
-    job = ClassifierJob(classifier_id=_find(classifier))
-    with local_context() as context:
-        from workers.classifiers.tasks.report import run
-
-        answer = run(context, job)
-    print(answer.model_dump_json(indent=2))
+    print(run_task("classifier_report", classifier_id=_find(classifier)).model_dump_json(indent=2))
 
 
 @app.command()
 def change(
     classifier: Which,
     name: Annotated[str | None, typer.Option(help="A new name.")] = None,
-    backbone: Backbone = None,
-    base_set: BaseSet = None,
+    backbone: BackboneName = None,
+    base_set: BaseSetName = None,
     method: Literal["stda", "none"] | None = None,
     drop_examples_without_images: Annotated[
         bool, typer.Option("--drop-examples-without-images", help="If the new backbone cannot embed them.")
     ] = False,
 ) -> None:
     """Rename a classifier, or embed its images again for another backbone."""
-    from service.cli.console import local_context
-    from workers.classifiers.schemas import ChangeJob, ClassifierChange
+    from service.cli.console import run_task
+    from workers.classifiers.schemas import ClassifierChange
 
     classifier_id = _find(classifier)
     if name is not None:
@@ -174,10 +133,7 @@ def change(
     given = {"name": name, "backbone": backbone, "base_set": base_set, "method": method}
     body = ClassifierChange.model_validate({key: value for key, value in given.items() if value is not None})
     body.drop_examples_without_images = drop_examples_without_images
-    with local_context() as context:
-        from workers.classifiers.tasks.change import run
-
-        _print_saved(run(context, ChangeJob(classifier_id=classifier_id, body=body)))
+    _print_saved(run_task("classifier_change", classifier_id=classifier_id, body=body))
 
 
 @app.command()
@@ -211,11 +167,10 @@ def import_archive(
 
     from workers.classifiers.archive import archived_name, import_classifier
     from workers.schemas.items import Name
-    from workers.settings import load_settings
 
     with archive.open("rb") as file:
         _check_free(archived_name(file) if name is None else TypeAdapter(Name).validate_python(name))
-        _print_saved(import_classifier(load_settings(), _reader(), file, name))
+        _print_saved(import_classifier(_reader(), file, name))
 
 
 @app.command()
@@ -223,29 +178,25 @@ def delete(classifier: Which) -> None:
     """Delete a classifier with all its features and images."""
     from workers.classifiers.storage import editing
 
-    reader = _reader()
-    editing.remove(reader.database, reader.owner, _find(classifier))
+    editing.remove(_reader(), _find(classifier))
 
 
 def _reader() -> "Reader":
-    from workers.classifiers.storage.database import open_database
     from workers.classifiers.storage.reading import Reader
     from workers.settings import SHARED, load_settings
 
-    return Reader(open_database(load_settings()), SHARED)
+    return Reader(load_settings(), SHARED)
 
 
-def _all() -> list["Classifier"]:
-    found, cursor = _reader().page(1000, None)
-    while cursor:
-        more, cursor = _reader().page(1000, cursor)
-        found += more
-    return found
+def _all() -> "ClassifierPage":
+    from workers.classifiers.responses import page
+
+    return page(_reader(), limit=2**30, after=None)
 
 
 def _find(reference: str) -> str:
     """The id of the one classifier with this id or name."""
-    ids = [classifier.id for classifier in _all() if reference in (classifier.id, classifier.name)]
+    ids = [one.id for one in _all().classifiers if reference in (one.id, one.name)]
     if not ids:
         raise NotFound(f"There is no classifier {reference!r}. `fewsight classifier list` shows them.")
     if len(ids) > 1:
@@ -255,14 +206,13 @@ def _find(reference: str) -> str:
 
 def _check_free(name: str, but: str = "") -> None:
     """Names need not be unique, but these commands are easier to use while they are."""
-    if any(classifier.name == name and classifier.id != but for classifier in _all()):
+    if any(one.name == name and one.id != but for one in _all().classifiers):
         raise Conflict(f"There is already a classifier {name!r}. Choose another name, or delete that one.")
 
 
 def _print_saved(saved: "EditedClassifier") -> None:
     from service.cli.console import warn
 
-    for message in saved.warnings:
-        warn(message)
+    warn(*saved.warnings)
     warn(f"Saved {saved.name!r}: {saved.class_count:,} classes, {saved.example_count:,} examples.")
     print(saved.id)

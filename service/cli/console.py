@@ -4,7 +4,8 @@ import csv
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 from rich import progress
 from rich.console import Console
@@ -39,10 +40,21 @@ def local_context(images: FileImages | None = None) -> Iterator["Context"]:
 
     with closing(Engine.with_disk_cache(load_settings())) as engine:
         try:
-            yield Context(engine=engine, read_image=(images or FileImages()).read, report=report)
+            yield Context(
+                engine=engine, confined=False, read_image=(images or FileImages()).read, report=report
+            )
         finally:
             if bars.live.is_started:
                 bars.stop()
+
+
+def run_task(kind: str, images: FileImages | None = None, /, **fields: Any) -> Any:
+    """Do in this process what a job of that kind with these fields would, and return its response."""
+    from workers.jobs.kinds import KINDS
+
+    request = KINDS[kind].request.model_validate(fields)
+    with local_context(images) as context:
+        return resolve_name(KINDS[kind].task)(context, request)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -61,8 +73,9 @@ def print_csv(header: Sequence[str], rows: Iterable[Sequence[str | float | None]
         writer.writerow(f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in row)
 
 
-def warn(message: str) -> None:
-    print(plain(message), file=sys.stderr)
+def warn(*messages: str, prefix: str = "") -> None:
+    for message in messages:
+        print(prefix + plain(message), file=sys.stderr)
 
 
 def plain(text: str) -> str:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from models.choices import HeadName, Method, Transduction
+from models.choices import HeadName, Method, Transduction, ViewKind
 from models.errors import InvalidInput
 from models.evaluation.choices import Experiment
-from service.cli.base_set import BackboneName, Data, Split
+from service.cli.options import AsJson, BackboneName, BaseSetName, Data, Split, Transductive
 
 if TYPE_CHECKING:
     from models.evaluation.report import Row
@@ -30,41 +30,33 @@ def evaluate(
     seed: int = 0,
     split: Split = None,
     backbone: BackboneName = None,
-    base_set: Annotated[str | None, typer.Option(help="A name from `fewsight base-set list`.")] = None,
+    base_set: BaseSetName = None,
     names: Annotated[str | None, typer.Option(help="A file of your own vectors for these classes.")] = None,
     method: Method = "stda",
     classifier: HeadName = "kernel",
-    transductive: Annotated[
-        bool, typer.Option("--transductive", help="Let queries inform each other.")
-    ] = False,
+    transductive: Transductive = False,
     transduction: Transduction = "mixture",
     count: Annotated[int, typer.Option(help="Synthetic features a class.")] = 30,
     paper: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="A setting of stda-paper, or `literal`.")
     ] = None,
     views: Annotated[int, typer.Option(help="Average each query over this many crops.")] = 1,
-    view_kind: Literal["random", "learned"] = "random",
+    view_kind: ViewKind = "random",
     experiment: Annotated[Experiment, typer.Option(help="What to compare.")] = "baselines",
     plot: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Draw it into a .png, .svg or .pdf.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Accuracy with 95% intervals, paired between methods on the same episodes."""
-    given = dict(locals())
-    from service.cli.console import local_context
-    from workers.schemas.evaluate import EvaluateRequest
+    fields = {name: value for name, value in locals().items() if name not in ("plot", "as_json")}
+    from service.cli.console import run_task
 
-    fields = {name: value for name, value in given.items() if name in EvaluateRequest.model_fields}
-    request = EvaluateRequest.model_validate(fields | {"shots": _shots(shots), "paper": _paper(paper or [])})
     if plot is not None and plot.suffix.lower() not in _PLOT_FORMATS:
         raise InvalidInput(f"--plot {plot.name} has no known format. End it in {', '.join(_PLOT_FORMATS)}.")
     if experiment == "tsne" and plot is None and not as_json:
         raise InvalidInput("The experiment tsne makes a picture. Add --plot tsne.png, or --json.")
-    with local_context() as context:
-        from workers.tasks import evaluate as task
-
-        answer = task.run(context, request, confined=False)
+    answer = run_task("evaluate", **fields | {"shots": _shots(shots), "paper": _paper(paper or [])})
     _print(answer, as_json=as_json)
     if plot is not None:
         from models.evaluation.plots import save_plot
@@ -97,8 +89,7 @@ def _title(answer: "EvaluateResponse") -> str:
 def _print(answer: "EvaluateResponse", *, as_json: bool) -> None:
     from service.cli.console import print_table, warn
 
-    for warning in answer.warnings:
-        warn(f"Warning: {warning}")
+    warn(*answer.warnings, prefix="Warning: ")
     if as_json:
         print(answer.model_dump_json(indent=2))
         return

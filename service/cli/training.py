@@ -7,34 +7,35 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from service.cli.options import AsJson
+
 if TYPE_CHECKING:
     from workers.schemas.training import MetaTrainRequest, PretrainRequest
     from workers.tasks.context import Update
 
-Name = Annotated[str, typer.Argument(help="Of the new backbone: lower-case letters, digits, - and _.")]
-Data = Annotated[Path, typer.Argument(help="Class folders, or `train` and `val` folders of them.")]
-Recipe = Annotated[str, typer.Option(help="A shipped recipe's name, or a TOML file.")]
+NewName = Annotated[str, typer.Argument(help="Of the new backbone: lower-case letters, digits, - and _.")]
+TrainingData = Annotated[Path, typer.Argument(help="Class folders, or `train` and `val` folders of them.")]
+RecipeSource = Annotated[str, typer.Option(help="A shipped recipe's name, or a TOML file.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="SETTING=VALUE", help="Change a setting of the recipe.")
 ]
-Split = Annotated[
+TrainingSplit = Annotated[
     str | None, typer.Option(help="cifar_fs, mini_imagenet, tiered_imagenet, cub, or a JSON split file.")
 ]
 StartFrom = Annotated[str | None, typer.Option(help="A trained backbone to take the first weights from.")]
 Download = Annotated[bool, typer.Option("--download-cifar-fs", help="First fill DATA, if it is empty.")]
-Json = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON.")]
 
 
 def _command(kind: Literal["pretrain", "meta_train"], summary: str) -> Callable[..., None]:
     def command(
-        name: Name,
-        data: Data,
-        recipe: Recipe = "conv4",
+        name: NewName,
+        data: TrainingData,
+        recipe: RecipeSource = "conv4",
         changes: Changes = None,
-        split: Split = None,
+        split: TrainingSplit = None,
         start_from: StartFrom = None,
         download: Download = False,
-        as_json: Json = False,
+        as_json: AsJson = False,
     ) -> None:
         from models.training.recipes.reading import read_recipe
         from models.training.recipes.schema import MetaTrainRecipe, PretrainRecipe

@@ -1,20 +1,17 @@
 """/classifiers/{id}/classes and /examples."""
 
-from contextlib import closing
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 
 from service.access import Owner
 from service.bodies import read_body
-from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
-from service.routes.classifiers import After, ClassifierId, Limit, Saved, job_reader
-from service.spec import BLUE_PNG, RED_PNG, request_body
+from service.dispatch import job_route
+from service.routes.classifiers import After, ClassifierId, Limit, Saved, dispatch_with_path
+from service.spec import BINARY, BLUE, RED, request_body
 from workers.classifiers.responses import saved_examples
 from workers.classifiers.schemas import (
-    AddJob,
     ClassChange,
-    ClassJob,
     EditedClassifier,
     ExampleChange,
     ExamplePage,
@@ -25,65 +22,46 @@ from workers.classifiers.schemas import (
 from workers.classifiers.storage import images
 from workers.classifiers.storage.editing import editing
 from workers.classifiers.storage.records import find_class
-from workers.uploads import Upload
 
 router = APIRouter(prefix="/classifiers/{classifier_id}", tags=["Classifiers"])
 
 _BY_ID_OR_NAME = "The id of a class, or its name."
 ClassRef = Annotated[str, Path(max_length=200, description=_BY_ID_OR_NAME)]
 ExampleId = Annotated[str, Path(max_length=200)]
+_SKY = {"name": "sky", "examples": [BLUE]}
 
 
-@router.post(
-    "/classes",
-    status_code=201,
-    response_model=EditedClassifier,
-    dependencies=[JOB_HEADERS],
-    responses=ACCEPTED,
-    openapi_extra=request_body(NewClasses, {"classes": [{"name": "sky", "examples": [{"image": BLUE_PNG}]}]}),
-)
+@router.post("/classes", status_code=201, **job_route(EditedClassifier, NewClasses, classes=[_SKY]))
 async def add_classes(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
     """Add classes, with or without examples."""
-    read = job_reader(request, NewClasses, AddJob, classifier_id=classifier_id)
-    return await dispatch(request, "classifier_add", owner, read=read, status=201)
+    return await dispatch_with_path(request, "classifier_add", owner, NewClasses, status=201)
 
 
-@router.patch(
-    "/classes/{class_ref}",
-    response_model=EditedClassifier,
-    dependencies=[JOB_HEADERS],
-    responses=ACCEPTED,
-    openapi_extra=request_body(ClassChange, {"name": "crimson square"}),
-)
+@router.patch("/classes/{class_ref}", **job_route(EditedClassifier, ClassChange, name="crimson square"))
 async def change_class(
     classifier_id: ClassifierId, class_ref: ClassRef, request: Request, owner: Owner
 ) -> Response:
     """Rename or describe a class. Its id stays the same."""
-    read = job_reader(request, ClassChange, ClassJob, classifier_id=classifier_id, class_ref=class_ref)
-    return await dispatch(request, "classifier_class", owner, read=read)
+    return await dispatch_with_path(request, "classifier_class", owner, ClassChange)
 
 
 @router.delete("/classes/{class_ref}", status_code=204)
 def delete_class(classifier_id: ClassifierId, class_ref: ClassRef, reader: Saved) -> None:
     """Delete a class with its examples and their images."""
-    with editing(reader.database, reader.owner, classifier_id) as edit:
+    with editing(reader, classifier_id) as edit:
         edit.remove_class(class_ref)
 
 
 @router.post(
     "/classes/{class_ref}/examples",
     status_code=201,
-    response_model=EditedClassifier,
-    dependencies=[JOB_HEADERS],
-    responses=ACCEPTED,
-    openapi_extra=request_body(NewExamples, {"examples": [{"id": "red.png", "image": RED_PNG}]}),
+    **job_route(EditedClassifier, NewExamples, examples=[RED]),
 )
 async def add_examples(
     classifier_id: ClassifierId, class_ref: ClassRef, request: Request, owner: Owner
 ) -> Response:
     """Add examples to a class. One bad example rejects them all."""
-    read = job_reader(request, NewExamples, AddJob, classifier_id=classifier_id, class_ref=class_ref)
-    return await dispatch(request, "classifier_add", owner, read=read, status=201)
+    return await dispatch_with_path(request, "classifier_add", owner, NewExamples, status=201)
 
 
 @router.get("/examples")
@@ -100,8 +78,7 @@ def list_examples(
 
 
 async def _example_change(request: Request) -> ExampleChange:
-    with closing(Upload()) as upload:
-        return await read_body(request, ExampleChange, upload)
+    return await read_body(request, ExampleChange)
 
 
 @router.patch("/examples/{example_id}", openapi_extra=request_body(ExampleChange, {"label": "blue square"}))
@@ -112,7 +89,7 @@ def change_example(
     change: Annotated[ExampleChange, Depends(_example_change)],
 ) -> SavedExample:
     """Move an example to another class, or rename it."""
-    with editing(reader.database, reader.owner, classifier_id) as edit:
+    with editing(reader, classifier_id) as edit:
         classes = edit.classes()
         values = change.model_dump(include={"name"}, exclude_unset=True)
         if change.label is not None:
@@ -123,14 +100,14 @@ def change_example(
 @router.delete("/examples/{example_id}", status_code=204)
 def delete_example(classifier_id: ClassifierId, example_id: ExampleId, reader: Saved) -> None:
     """Delete an example and its image."""
-    with editing(reader.database, reader.owner, classifier_id) as edit:
+    with editing(reader, classifier_id) as edit:
         edit.remove_example(example_id)
 
 
 @router.get(
     "/examples/{example_id}/image",
     response_class=Response,
-    responses={200: {"content": {images.MEDIA_TYPE: {"schema": {"type": "string", "format": "binary"}}}}},
+    responses={200: {"content": {images.MEDIA_TYPE: {"schema": BINARY}}}},
 )
 def get_example_image(classifier_id: ClassifierId, example_id: ExampleId, reader: Saved) -> Response:
     """The reduced copy of an example's image, as the backbone sees it."""

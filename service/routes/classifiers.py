@@ -2,7 +2,7 @@
 
 import functools
 import tempfile
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from typing import IO, Annotated
 
 import orjson
@@ -13,23 +13,20 @@ from pydantic import BaseModel
 
 from service.access import AppSettings, Owner
 from service.bodies import read_body, receive_into
-from service.dispatch import ACCEPTED, JOB_HEADERS, dispatch
-from service.spec import BLUE_PNG, RED_PNG, request_body
+from service.dispatch import dispatch, job_route
+from service.spec import BINARY, RED, SQUARES
 from workers.classifiers import archive, responses
 from workers.classifiers.schemas import (
-    ChangeJob,
     ClassifierChange,
-    ClassifierJob,
     ClassifierPage,
     ClassifierReport,
     EditedClassifier,
     NewClassifier,
-    PredictJob,
     SavedClassifier,
 )
 from workers.classifiers.storage import editing
-from workers.classifiers.storage.database import open_database
 from workers.classifiers.storage.reading import Reader
+from workers.jobs.kinds import KINDS
 from workers.schemas.episodes import EpisodeResponse, PredictRequest
 from workers.schemas.items import Name
 from workers.uploads import Upload
@@ -37,20 +34,12 @@ from workers.uploads import Upload
 router = APIRouter(prefix="/classifiers", tags=["Classifiers"])
 
 _CHUNK_BYTES = 2**20
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
-_ARCHIVE = {"content": {archive.MEDIA_TYPE: _BINARY}}
-_ARCHIVE_BODY = {
-    "required": True,
-    "content": {archive.MEDIA_TYPE: _BINARY, "application/octet-stream": _BINARY},
-}
-_CLASSES = [
-    {"name": "red square", "examples": [{"image": RED_PNG}]},
-    {"name": "blue square", "examples": [{"image": BLUE_PNG}]},
-]
+_ARCHIVE = {archive.MEDIA_TYPE: {"schema": BINARY}}
+_ARCHIVE_BODY = {"required": True, "content": _ARCHIVE | {"application/octet-stream": {"schema": BINARY}}}
 
 
 def _reader(settings: AppSettings, owner: Owner) -> Reader:
-    return Reader(open_database(settings), owner)
+    return Reader(settings, owner)
 
 
 Saved = Annotated[Reader, Depends(_reader)]
@@ -59,24 +48,20 @@ Limit = Annotated[int, Query(ge=1, le=1000, description="The most that the page 
 After = Annotated[str | None, Query(max_length=200, description="The last page's `next`.")]
 
 
-def job_reader(
-    request: Request, body: type[BaseModel] | None, job: type[ClassifierJob], **path: str
-) -> Callable[[Upload], Awaitable[ClassifierJob]]:
-    """For `dispatch`: a job made of the path's parameters and the body, if the route takes one."""
+async def dispatch_with_path(
+    request: Request, kind: str, owner: str, body: type[BaseModel] | None = None, status: int = 200
+) -> Response:
+    """`dispatch` a job that is made of the path's parameters and of the body, if the route takes one."""
 
-    async def read(upload: Upload) -> ClassifierJob:
-        return job.model_validate(path | ({"body": await read_body(request, body, upload)} if body else {}))
+    async def read(upload: Upload) -> BaseModel:
+        fields = {"body": await read_body(request, body, upload)} if body else {}
+        return KINDS[kind].request.model_validate(request.path_params | fields)
 
-    return read
+    return await dispatch(request, kind, owner, read=read, status=status)
 
 
 @router.post(
-    "",
-    status_code=201,
-    response_model=EditedClassifier,
-    dependencies=[JOB_HEADERS],
-    responses=ACCEPTED,
-    openapi_extra=request_body(NewClassifier, {"name": "squares", "classes": _CLASSES}),
+    "", status_code=201, **job_route(EditedClassifier, NewClassifier, name="squares", classes=SQUARES)
 )
 async def create_classifier(request: Request, owner: Owner) -> Response:
     """Save classes and their examples, to predict with and to correct later."""
@@ -89,15 +74,13 @@ async def create_classifier(request: Request, owner: Owner) -> Response:
 @router.get("")
 def list_classifiers(reader: Saved, limit: Limit = 100, after: After = None) -> ClassifierPage:
     """This API key's classifiers, and those that the command line saved."""
-    found, cursor = reader.page(limit, after)
-    return ClassifierPage(classifiers=[responses.summary(one, reader.owner) for one in found], next=cursor)
+    return responses.page(reader, limit, after)
 
 
 @router.post("/import", status_code=201, openapi_extra={"requestBody": _ARCHIVE_BODY})
 async def import_classifier(
     request: Request,
     response: Response,
-    settings: AppSettings,
     reader: Saved,
     name: Annotated[Name | None, Query(description="By default the name in the archive.")] = None,
     idempotency_key: Annotated[str, Header(max_length=200, description="Makes it safe to send again.")] = "",
@@ -105,9 +88,7 @@ async def import_classifier(
     """Save an exported archive, sent as the whole body, as a new classifier."""
     with tempfile.TemporaryFile() as file:
         await receive_into(file, request, archive.MAX_ARCHIVE_BYTES)
-        saved = await run_in_threadpool(
-            archive.import_classifier, settings, reader, file, name, idempotency_key
-        )
+        saved = await run_in_threadpool(archive.import_classifier, reader, file, name, idempotency_key)
     response.headers["Location"] = request.url.path.removesuffix("import") + saved.id
     return saved
 
@@ -118,48 +99,33 @@ def get_classifier(classifier_id: ClassifierId, reader: Saved) -> SavedClassifie
     return responses.detail(reader, classifier_id)
 
 
-@router.patch(
-    "/{classifier_id}",
-    response_model=EditedClassifier,
-    dependencies=[JOB_HEADERS],
-    responses=ACCEPTED,
-    openapi_extra=request_body(ClassifierChange, {"name": "shapes"}),
-)
+@router.patch("/{classifier_id}", **job_route(EditedClassifier, ClassifierChange, name="shapes"))
 async def change_classifier(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
     """Rename a classifier, or move it to another backbone, base set or method."""
-    read = job_reader(request, ClassifierChange, ChangeJob, classifier_id=classifier_id)
-    return await dispatch(request, "classifier_change", owner, read=read)
+    return await dispatch_with_path(request, "classifier_change", owner, ClassifierChange)
 
 
 @router.delete("/{classifier_id}", status_code=204)
 def delete_classifier(classifier_id: ClassifierId, reader: Saved) -> None:
     """Delete a classifier with all its features and images."""
-    editing.remove(reader.database, reader.owner, classifier_id)
+    editing.remove(reader, classifier_id)
 
 
-@router.post(
-    "/{classifier_id}/predict",
-    response_model=EpisodeResponse,
-    dependencies=[JOB_HEADERS],
-    responses=ACCEPTED,
-    openapi_extra=request_body(PredictRequest, {"queries": [{"id": "q1", "image": RED_PNG}]}),
-)
+@router.post("/{classifier_id}/predict", **job_route(EpisodeResponse, PredictRequest, queries=[RED]))
 async def predict(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
     """Label the queries, as /episodes would with the classifier's classes."""
-    read = job_reader(request, PredictRequest, PredictJob, classifier_id=classifier_id)
-    return await dispatch(request, "classifier_predict", owner, read=read)
+    return await dispatch_with_path(request, "classifier_predict", owner, PredictRequest)
+
+
+@router.get("/{classifier_id}/report", **job_route(ClassifierReport))
+async def get_report(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
+    """Leave-one-out accuracy, confusions, suspect and duplicate examples, and where more would help."""
+    return await dispatch_with_path(request, "classifier_report", owner)
 
 
 @router.get(
-    "/{classifier_id}/report", response_model=ClassifierReport, dependencies=[JOB_HEADERS], responses=ACCEPTED
+    "/{classifier_id}/export", response_class=StreamingResponse, responses={200: {"content": _ARCHIVE}}
 )
-async def get_report(classifier_id: ClassifierId, request: Request, owner: Owner) -> Response:
-    """Leave-one-out accuracy, confusions, suspect and duplicate examples, and where more would help."""
-    read = job_reader(request, None, ClassifierJob, classifier_id=classifier_id)
-    return await dispatch(request, "classifier_report", owner, read=read)
-
-
-@router.get("/{classifier_id}/export", response_class=StreamingResponse, responses={200: _ARCHIVE})
 def export_classifier(classifier_id: ClassifierId, reader: Saved) -> StreamingResponse:
     """The classifier with its features and images, as one archive for /classifiers/import."""
     file = tempfile.TemporaryFile()  # noqa: SIM115

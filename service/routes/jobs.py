@@ -1,6 +1,6 @@
 """/jobs: start offline jobs, and follow or cancel any job that was not waited for."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -12,6 +12,7 @@ from service.access import AppSettings, Owner
 from service.bodies import read_body
 from service.dispatch import JOB_HEADERS, AppQueue, dispatch
 from service.job_views import Job, JobList, job_response, view
+from service.spec import request_body
 from workers.catalog import trained
 from workers.catalog.datasets import inside_datasets
 from workers.jobs import records
@@ -34,21 +35,13 @@ class JobRequest(RootModel[PretrainRequest | MetaTrainRequest | BaseSetRequest |
     root: PretrainRequest | MetaTrainRequest | BaseSetRequest | EvaluateRequest = Field(discriminator="kind")
 
 
-def _job_body() -> dict[str, object]:
-    schema = JobRequest.model_json_schema(ref_template="#/components/schemas/{model}")
-    definitions = schema.pop("$defs") | {"JobRequest": schema}
-    example = {"kind": "evaluate", "data": "photos", "ways": 5, "shots": 1}
-    content = {JSON: {"schema": {"$ref": "#/components/schemas/JobRequest"}, "example": example}}
-    return {"requestBody": {"required": True, "content": content}, "x-definitions": definitions}
+_BODY = request_body(JobRequest, {"kind": "evaluate", "data": "photos", "ways": 5, "shots": 1})
 
 
-@router.post(
-    "/jobs", status_code=202, response_model=Job, dependencies=[JOB_HEADERS], openapi_extra=_job_body()
-)
+@router.post("/jobs", status_code=202, response_model=Job, dependencies=[JOB_HEADERS], openapi_extra=_BODY)
 async def start_job(request: Request, settings: AppSettings, owner: Owner) -> Response:
     """Start a job on data in FEWSIGHT_DATASETS. Follow it at `Location`."""
-    with closing(Upload()) as no_images:
-        body = (await read_body(request, JobRequest, no_images)).root
+    body = (await read_body(request, JobRequest)).root
     if settings.datasets or not settings.redis_url:  # otherwise only the trainer has the data
         await run_in_threadpool(inside_datasets, settings.datasets, body.data)
 

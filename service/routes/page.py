@@ -7,9 +7,8 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel
 
-from service.samples import CREDIT, SAMPLES, Sample
+from service.samples import CREDIT, SAMPLES
 
 router = APIRouter(include_in_schema=False)
 
@@ -27,7 +26,7 @@ _HEADERS = {
 }
 _FILES = StaticFiles(directory=Path(__file__).parents[1] / "static", check_dir=False)
 
-# Harder queries than the sample's own, so that the example has doubtful answers to correct.
+# Harder queries than the sample's own, so that the example has uncertain answers to correct.
 _MORE_QUERIES = (
     ("roof.jpg", "pagoda", (120, 60, 280, 220)),
     ("lake.jpg", "pagoda", (400, 130, 640, 370)),
@@ -35,17 +34,6 @@ _MORE_QUERIES = (
     ("glasses.jpg", "person", (165, 120, 365, 320)),
     ("flag.jpg", "person", (0, 0, 165, 165)),
 )
-
-
-class SamplePhoto(BaseModel):
-    name: str
-    label: str | None
-    image: str
-
-
-class SampleTask(BaseModel):
-    credit: str
-    photos: list[SamplePhoto]
 
 
 @router.get("/")
@@ -61,17 +49,12 @@ async def page_file(path: str, request: Request) -> Response:
 
 
 @router.get("/sample")
-def sample_task() -> SampleTask:
-    return _sample_task()
-
-
 @functools.cache
-def _sample_task() -> SampleTask:
+def sample_task() -> dict[str, object]:
     examples = {sample.label: sample for sample in SAMPLES}
     more = [replace(examples[of], filename=name, label=None, box=box) for name, of, box in _MORE_QUERIES]
-    return SampleTask(credit=CREDIT, photos=[_photo(sample) for sample in (*SAMPLES, *more)])
-
-
-def _photo(sample: Sample) -> SamplePhoto:
-    image = base64.b64encode(sample.jpeg()).decode()
-    return SamplePhoto(name=sample.filename, label=sample.label, image=image)
+    photos = [
+        {"name": each.filename, "label": each.label, "image": base64.b64encode(each.jpeg()).decode()}
+        for each in (*SAMPLES, *more)
+    ]
+    return {"credit": CREDIT, "photos": photos}

@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import inspect
+import pickle
 import re
 from pathlib import Path
 from typing import get_type_hints
@@ -19,13 +20,13 @@ from fewsight_client import (
     jobs,
     options,
     saved,
-    uploads,
 )
 from fewsight_client.classifiers import AsyncClassifiers, Classifiers
 from fewsight_client.inputs import Class
 from pydantic import TypeAdapter
 
 from models.data.images import MAX_IMAGE_BYTES
+from openapi.generate import CLIENT_ERRORS, client_errors
 from tests.photos import QUERIES, SUPPORT
 from workers import limits
 
@@ -34,14 +35,15 @@ ERROR_CLASSES = [
     kind for kind in vars(errors).values() if inspect.isclass(kind) and issubclass(kind, Exception)
 ]
 # /augment and /embed are read as .npz, so the client has no class for their JSON.
-ANSWER_TYPES = [errors.ItemError, errors.Problem, uploads.CacheResponse] + [
+ANSWER_TYPES = [errors.ItemError, errors.Problem] + [
     kind
     for module in (answers, saved, jobs)
     for kind in vars(module).values()
     if dataclasses.is_dataclass(kind) and kind.__module__ == module.__name__ and kind is not answers.Augmented
 ]
-# The times are those of one request, and the title only spells out the status.
-LEFT_OUT = {"EpisodeResponse": {"timings_ms"}, "Problem": {"title"}}
+# The times are those of one request, and the title only spells out the status. An item's location counts
+# within one request, where the client has its own numbering.
+LEFT_OUT = {"EpisodeResponse": {"timings_ms"}, "Problem": {"title"}, "ItemError": {"location"}}
 NOT_FOR_THE_CLIENT = {"GET /healthz", "GET /readyz", "GET /metrics", "GET /jobs/{job_id}/result"}
 
 
@@ -188,12 +190,24 @@ def texts(node):
 
 
 def test_each_error_code_of_the_server_has_its_own_exception_class():
-    """To mend a failure, add `class NewCode(ItsKind): ...` to client/fewsight_client/errors.py."""
+    """To mend a failure, list the code in service/problems.py, and run `make openapi`."""
+    assert CLIENT_ERRORS.read_text() == client_errors()
     own = {errors.FewsightError, errors.ConnectionFailed, errors.UnexpectedAnswer}
     from_routing = {"method_not_allowed"}
     assert {kind.code for kind in ERROR_CLASSES if kind not in own} == server_codes() | from_routing
     for kind in ERROR_CLASSES[1:]:
         assert type(errors.error_for(kind.code, "Why.", 400)) is kind
+
+
+@pytest.mark.parametrize("code", sorted(server_codes()))
+def test_an_error_is_of_its_codes_class_and_of_its_statuss_kind_also_in_another_process(code):
+    exact = next(kind for kind in ERROR_CLASSES if kind.code == code)
+    for status, kind in {409: errors.Conflict, 422: errors.InvalidInput, 503: errors.Unavailable}.items():
+        error = errors.Problem(code, "Why.", status).exception()
+        for each in (error, pickle.loads(pickle.dumps(error))):
+            assert isinstance(each, exact)
+            assert isinstance(each, kind) or code == "cancelled"
+            assert (each.code, each.detail, each.status, str(each)) == (code, "Why.", status, "Why.")
 
 
 def test_the_client_splits_within_the_servers_limits():

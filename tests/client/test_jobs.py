@@ -2,6 +2,7 @@ import pytest
 from fewsight_client import errors
 
 from tests.client.relay import lose_answer
+from tests.jobs import endless_evaluation
 
 
 def test_a_job_starts_once_and_is_followed_to_its_result(connect, relay, dataset):
@@ -17,8 +18,8 @@ def test_a_job_starts_once_and_is_followed_to_its_result(connect, relay, dataset
     assert (seen[-1].stage, seen[-1].done, seen[-1].total) == ("succeeded", 100, 100)
 
 
-def test_waiting_can_time_out_and_raises_the_error_of_a_job_that_ended_badly(client, dataset):
-    job = client.jobs.start("evaluate", data=dataset, method="none", episodes=100_000)
+def test_waiting_can_time_out_and_raises_the_error_of_a_job_that_ended_badly(client, server):
+    job = client.jobs.start(**endless_evaluation(server))
     with pytest.raises(TimeoutError, match=job.id):
         client.jobs.wait(job, timeout_s=0.05)
     assert client.jobs.cancel(job).state == "cancelled"

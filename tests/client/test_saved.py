@@ -49,11 +49,21 @@ def test_a_bad_example_in_a_late_batch_leaves_nothing_behind(connect, vectors):
         lambda: saved.add_classes(made, {"b": vectors(1, 1), "c": bad}),
         lambda: saved.add_examples(made, "a", bad),
     ):
-        with pytest.raises(errors.UnreadableImage, match=r"a request that began at \S+\[[34]\]"):
+        with pytest.raises(errors.UnreadableImage, match=r"^(examples|classes\['[ac]'\])\[4\]: this is not"):
             write()
     assert len(saved.list()) == before
     assert saved.examples(made) == made.added
     assert outline(saved.get(made)) == [("a", 1)]
+
+
+def test_a_repeated_name_is_a_conflict_with_a_saved_class_but_invalid_within_one_call(client):
+    made = client.classifiers.create("names", ["fox"], method="none")
+    with pytest.raises(errors.Conflict) as saved:
+        client.classifiers.add_classes(made, ["fox"])
+    with pytest.raises(errors.InvalidInput) as sent:
+        client.classifiers.add_classes(made, ["owl", "owl "])
+    assert all(isinstance(caught.value, errors.DuplicateName) for caught in (saved, sent))
+    assert not isinstance(sent.value, errors.Conflict)
 
 
 def test_what_could_not_be_taken_back_is_reported(connect, relay, vectors):

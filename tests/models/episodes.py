@@ -7,7 +7,8 @@ import numpy as np
 
 from models import pipeline
 from models.base_sets.base_set import BaseSet
-from models.episode import Episode, Options
+from models.episode import Episode
+from models.options import Options
 from models.vectors import unit
 
 DIM, TEXT = 96, slice(0, 64)
@@ -65,7 +66,7 @@ def real_episodes(rows, names, base, shots, queries, count):
 
 
 def hits(episode, queries, truth, **options):
-    return pipeline.classify(episode, queries, Options(**options)).probabilities.argmax(axis=-1) == truth
+    return pipeline.fit(episode, Options(**options)).predict(queries).labels == truth
 
 
 def renamed(episode, order):

@@ -10,9 +10,13 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from models import pipeline
-from models.choices import HeadName
-from models.episode import Episode, Options
+from models.choices import HeadName, Method
+from models.episode import Episode
 from models.errors import InvalidInput
+from models.heads import local, ridge, updating
+from models.options import Options
+from models.research.heads import HEADS
+from models.research.methods import METHODS
 from models.vectors import unit
 from tests.models.episodes import hits, made_up_episode
 
@@ -24,7 +28,7 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def probabilities(episode, queries, **options):
-    return pipeline.classify(episode, queries, Options(**options)).probabilities
+    return pipeline.fit(episode, Options(**options)).predict(queries).probabilities
 
 
 @given(SHOTS, SEEDS, SETUPS, st.sampled_from([0, 1, 7]), st.sampled_from([None, "mixture", "kmeans"]))
@@ -62,29 +66,54 @@ def test_the_order_of_classes_and_examples_changes_nothing(shots, seed):
 def test_an_episode_in_a_batch_is_solved_as_it_is_alone(options):
     episodes, queries, _ = made_up_episode([0, 1, 3, 9], batch=(4,))
     episodes = replace(episodes, named=np.arange(16).reshape(4, 4) % 3 > 0)
-    together = probabilities(episodes, queries, **options)
+    together = pipeline.fit(episodes, Options(**options)).predict(queries)
     for index in (3, 0, 2, 1):
-        alone = probabilities(episodes.pick((index,)), queries[index], **options)
-        np.testing.assert_allclose(alone, together[index], atol=1e-3)
+        alone = pipeline.fit(episodes.pick((index,)), Options(**options)).predict(queries[index])
+        np.testing.assert_allclose(alone.probabilities, together.probabilities[index], atol=1e-3)
+        np.testing.assert_allclose(alone.familiarity, together.familiarity[index], atol=1e-3)
+        np.testing.assert_array_equal(alone.sets(0.9), together.sets(0.9)[index])
 
 
 @pytest.mark.parametrize("classifier", get_args(HeadName))
 def test_every_classifier_learns_a_named_class_and_skips_an_empty_one(classifier):
     episode, queries, truth = made_up_episode([0, 0, 2, 2], queries=[0, 20, 20, 20])
     episode = replace(episode, named=np.array([False, True, True, True]))
-    result = pipeline.classify(episode, queries, Options(classifier=classifier))
-    assert result.probabilities[:, 0].max() < 1e-6
+    result = pipeline.fit(episode, Options(classifier=classifier)).predict(queries)
+    assert result.scores[:, 0].max() < 1e-6
     assert (result.probabilities.argmax(axis=1) == truth)[:20].mean() > 0.6
-    assert result.name_used.tolist() == [False, True, True, True]
-    assert result.warnings[0].startswith("1 of the 4 classes can never be predicted")
+    assert result.model.name_used.tolist() == [False, True, True, True]
+
+
+@given(SHOTS, SEEDS, st.sampled_from([{}, {"classifier": "knn"}, {"method": "dc"}, {"transductive": True}]))
+def test_the_label_is_the_likeliest_class_and_is_in_its_prediction_set(shots, seed, options):
+    episode, queries, _ = made_up_episode(shots, seed=seed)
+    answer = pipeline.fit(episode, Options(**options)).predict(queries)
+    rows = np.arange(len(queries))
+    np.testing.assert_array_equal(answer.probabilities[rows, answer.labels], answer.probabilities.max(axis=1))
+    assert answer.sets(0.5)[rows, answer.labels].all()
+
+
+def test_labels_alone_need_no_calibration(monkeypatch):
+    monkeypatch.delattr(pipeline, "calibrate")
+    episode, queries, truth = made_up_episode([3, 3])
+    assert hits(episode, queries, truth).mean() > 0.9
+
+
+@pytest.mark.parametrize("exact_rows", [1000, 600], ids=["updating", "local"])
+def test_a_batch_of_large_episodes_is_solved_as_a_served_one_is(monkeypatch, exact_rows):
+    monkeypatch.setattr(updating, "EXACT_ROWS", exact_rows)
+    monkeypatch.setattr(local, "NEIGHBOURS", 64)
+    episodes, queries, _ = made_up_episode([350, 350], batch=(2,))
+    alone = [pipeline.fit(episodes.pick((at,)), Options()).predict(queries[at]).scores for at in range(2)]
+    monkeypatch.delattr(ridge, "solve")
+    np.testing.assert_allclose(pipeline.fit(episodes, Options()).predict(queries).scores, alone, atol=1e-4)
 
 
 def test_method_none_gives_the_answer_of_an_episode_without_names():
     episode, queries, _ = made_up_episode([1, 1, 1])
-    result = pipeline.classify(episode, queries, Options(method="none"))
+    result = pipeline.fit(episode, Options(method="none")).predict(queries)
     np.testing.assert_array_equal(result.probabilities, probabilities(replace(episode, names=None), queries))
-    assert not result.name_used.any()
-    assert not result.warnings
+    assert not result.model.name_used.any()
 
 
 def test_a_thousand_classes_are_told_apart():
@@ -106,8 +135,12 @@ def test_what_a_method_lacks_is_named():
         probabilities(replace(episode, base=None), queries, method="dc")
 
 
+def test_every_choice_of_the_api_is_registered():
+    assert (set(METHODS), {"kernel", *HEADS}) == (set(get_args(Method)), set(get_args(HeadName)))
+
+
 def test_the_default_pipeline_imports_neither_torch_nor_scikit_learn():
-    code = "import sys, models.pipeline; sys.exit(bool({'torch', 'sklearn'} & set(sys.modules)))"
+    code = "import sys, models.pipeline; assert not {'torch', 'sklearn', 'models.research'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

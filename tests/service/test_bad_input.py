@@ -29,8 +29,10 @@ def next_request_succeeds(api):
 def test_a_bad_example_fails_the_request_by_name(api, bad, status, code):
     request = episode()
     request["classes"][1]["examples"].append(bad | {"id": "bad.jpg"})
-    detail = problem(api.post("/episodes", json=request), status, code)
-    assert detail.startswith("classes[1].examples[1] 'bad.jpg' of class 'flower': ")
+    response = api.post("/episodes", json=request)
+    detail = problem(response, status, code)
+    assert detail == "classes[1].examples[1] 'bad.jpg' of class 'flower': " + response.json()["reason"]
+    assert response.json()["location"] == ["classes", 1, "examples", 1]
     assert "cret" not in detail
 
 
@@ -38,7 +40,29 @@ def test_a_bad_example_fails_the_request_by_name(api, bad, status, code):
 def test_a_bad_query_fails_alone(api, bad, status, code):
     response = api.post("/episodes", json=episode(queries=[item(QUERIES[0]), bad, item(QUERIES[1])]))
     assert labels(response) == ["flower", None, "person"]
-    assert response.json()["predictions"][1]["error"]["code"] == code
+    error = response.json()["predictions"][1]["error"]
+    assert (error["code"], error["location"]) == (code, ["queries", 1])
+    assert error["detail"] == f"queries[1]: {error['reason']}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "location"),
+    [
+        ({"queries": [item(QUERIES[0]), {"features": [0] * 384}]}, ["queries", 1]),
+        ({"queries": [{"features": [1, 2]}]}, ["queries", 0]),
+        ({"classes": [{"name": "a", "examples": [{}]}]}, ["classes", 0, "examples", 0]),
+        ({"classes": [{"name": "a"}, {"name": " "}]}, ["classes", 1]),
+        ({"classes": [{"name": "a", "examples": 1}]}, ["classes", 0]),
+        ({"queries": []}, None),
+        ({"backbone": "resnet"}, None),
+    ],
+)
+def test_a_problem_has_a_location_only_when_an_item_or_a_class_is_at_fault(api, fields, location):
+    found = api.post("/episodes", json=episode(**fields)).json()
+    assert found.get("location") == location
+    assert found.keys() - {"title", "status", "code", "detail"} == (
+        {"location", "reason"} if location else set()
+    )
 
 
 @pytest.mark.parametrize("transductive", [False, True])

@@ -11,13 +11,24 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.jobs import ASYNC, endless_evaluation, evaluation, new_images, offline_processes, under_way
+from tests.jobs import (
+    ASYNC,
+    Gate,
+    endless_evaluation,
+    evaluation,
+    held_images,
+    new_images,
+    offline_processes,
+    under_way,
+)
 from tests.photos import QUERY_LABELS, episode, item, labels, problem
 from tests.servers import KEY, OTHER_KEY, ended_job, wait_until
 
 
-def wait_for_attempts(server, count, **labels):
-    wait_until(lambda: server.metric("fewsight_jobs_total", **labels) >= count, "a worker to let go")
+def admit_until_cancelled(server, gate, before):
+    gate.admit_until(
+        lambda: server.metric("fewsight_jobs_total", state="cancelled") > before, "the work to stop"
+    )
 
 
 def test_an_asynchronous_request_ends_with_the_body_that_waiting_returns(api):
@@ -77,24 +88,28 @@ def test_requests_with_one_idempotency_key_run_once_even_when_they_race(server, 
 
 def test_a_huge_request_starves_no_small_one_and_stops_when_cancelled(server, api):
     before = server.metric("fewsight_jobs_total", state="cancelled")
-    accepted = api.post("/embed", json=new_images(2000), headers=ASYNC)
-    under_way(api, accepted)
-    assert api.post("/embed", json=new_images()).status_code == 200
-    problem(api.get(accepted.headers["location"] + "/result"), 409, "job_unfinished")
-    assert api.delete(accepted.headers["location"]).json()["state"] == "cancelled"
-    wait_for_attempts(server, before + 1, state="cancelled")
+    with ThreadPoolExecutor(1) as thread, Gate(server) as gate:
+        accepted = api.post("/embed", json=held_images(2000), headers=ASYNC)
+        under_way(api, accepted)
+        small = thread.submit(api.post, "/embed", json=new_images())
+        gate.admit_until(small.done, "the small request")
+        assert small.result().status_code == 200
+        problem(api.get(accepted.headers["location"] + "/result"), 409, "job_unfinished")
+        assert api.delete(accepted.headers["location"]).json()["state"] == "cancelled"
+        admit_until_cancelled(server, gate, before)
     assert api.get(accepted.headers["location"]).json()["progress"] < 0.5
 
 
 def test_work_is_dropped_when_its_client_leaves(server, api):
     cancelled = server.metric("fewsight_jobs_total", state="cancelled")
     computed = server.metric("fewsight_batch_size_sum")
-    body = json.dumps(new_images(2000))
+    body = json.dumps(held_images(2000))
     headers = {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
-    with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
-        connection.request("POST", "/embed", body, headers)
-        wait_until(lambda: server.metric("fewsight_batch_size_sum") > computed, "the work to start")
-    wait_for_attempts(server, cancelled + 1, state="cancelled")
+    with Gate(server) as gate:
+        with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as connection:
+            connection.request("POST", "/embed", body, headers)
+            gate.admit_until(lambda: server.metric("fewsight_batch_size_sum") > computed, "the work to start")
+        admit_until_cancelled(server, gate, cancelled)
     assert server.metric("fewsight_batch_size_sum") < computed + 1000
 
 
@@ -128,7 +143,7 @@ def test_a_killed_offline_job_runs_again_and_a_cancelled_one_stops(server, api):
         under_way(api, accepted)
         assert labels(api.post("/episodes", json=episode())) == QUERY_LABELS
         assert api.delete(queued.headers["location"]).json()["attempts"] == 0
-        offline_processes(server)[0].kill()
+        wait_until(lambda: offline_processes(server), "the first process")[0].kill()
         under_way(api, accepted, attempt=2)
         wait_until(lambda: offline_processes(server), "the second process")
     finally:

@@ -3,25 +3,25 @@
 import asyncio
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from benchmarks.scaling import chaos, gpu, overload
 from tests.jobs import (
     ASYNC,
+    HOOKS,
+    Gate,
     endless_evaluation,
-    evaluation,
+    fatal_image,
+    held_images,
     new_images,
     offline_processes,
     runs_offline_job,
     under_way,
 )
-from tests.photos import item, noise, problem
+from tests.photos import problem
 from tests.servers import Redis, Server, ended_job, fewsight, wait_until
 from workers.jobs.runners.distributed import broker_queue
-
-POISON = {"PYTHONPATH": str(Path(__file__).parent / "poison")}
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def users_folder(tmp_path_factory):
 def cluster(tmp_path_factory, users_folder):
     """One worker. A test leaves it ready."""
     folder = tmp_path_factory.mktemp("cluster")
-    options = {"queues": ["inference"], "variables": POISON, "cwd": users_folder, "max_pending": 8}
+    options = {"queues": ["inference"], "variables": HOOKS, "cwd": users_folder, "max_pending": 8}
     with Server(folder, mode="distributed", **options) as server:
         yield server
 
@@ -66,9 +66,11 @@ def test_a_request_sent_as_the_workers_child_is_killed_is_answered_by_the_next(c
 
 
 def test_an_input_that_kills_its_worker_fails_alone_after_three_tries(cluster, client):
-    innocent = client.post("/embed", json=new_images(40), headers=ASYNC)
-    under_way(client, innocent)
-    poison = client.post("/embed", json={"images": [item(noise(0, 13))]}, headers=ASYNC)
+    with Gate(cluster) as gate:
+        innocent = client.post("/embed", json=held_images(40), headers=ASYNC)
+        under_way(client, innocent)
+        poison = client.post("/embed", json=fatal_image(), headers=ASYNC)
+        gate.admit_until(lambda: client.get(poison.headers["location"]).json()["attempts"] > 1, "a death")
     failed, answered = ended_job(client, poison), ended_job(client, innocent)
     assert (failed["error"]["code"], failed["error"]["status"], failed["attempts"]) == ("worker_lost", 503, 3)
     assert answered["state"] == "succeeded"
@@ -78,9 +80,12 @@ def test_an_input_that_kills_its_worker_fails_alone_after_three_tries(cluster, c
 def test_jobs_outlive_the_worker_redis_and_the_api_and_overload_is_refused(cluster, client):
     seen = new_images()
     digest = client.post("/embed", json=seen).json()["sha256"][0]
-    running = client.post("/embed", json=new_images(20), headers=ASYNC)
-    under_way(client, running)
-    assert cluster.workers[0].stop() == 0
+    with Gate(cluster):
+        running = client.post("/embed", json=held_images(), headers=ASYNC)
+        under_way(client, running)
+        cluster.workers[0].process.terminate()
+        wait_until(lambda: client.get("/readyz").status_code == 503, "the worker to begin stopping")
+    assert cluster.workers[0].process.wait(120) == 0
     assert client.get(running.headers["location"]).json()["state"] == "succeeded"
     problem(client.get("/readyz"), 503, "no_worker")
 
@@ -120,14 +125,23 @@ def test_a_flood_is_answered_or_refused_and_leaves_nothing_in_redis(cluster):
         return {key for kind in ("record", "bundle") for key in cluster.redis.client.keys(f"*:{kind}:*")}
 
     before = job_keys()
-    outcomes, _ = asyncio.run(overload.flood(cluster, rate=200, seconds=0.5))
+    refused = cluster.metric("fewsight_http_requests_total", status="429")
+    [child] = cluster.workers[0].children()
+    child.suspend()
+    with ThreadPoolExecutor(1) as thread:
+        flood = thread.submit(asyncio.run, overload.flood(cluster, rate=200, seconds=0.5))
+        wait_until(
+            lambda: cluster.metric("fewsight_http_requests_total", status="429") > refused, "a refusal"
+        )
+        child.resume()
+    outcomes, _ = flood.result()
     assert outcomes.keys() == {"/episodes 200", "/episodes 429", "/healthz 200"}
     wait_until(lambda: job_keys() <= before, "the jobs to be forgotten", 30)
 
 
 def test_flushing_a_redis_that_is_both_broker_and_cache_costs_a_waiting_client_nothing(cluster, client):
-    with ThreadPoolExecutor(1) as thread:
-        sent = thread.submit(client.post, "/embed", json=new_images(40))
+    with ThreadPoolExecutor(1) as thread, Gate(cluster):
+        sent = thread.submit(client.post, "/embed", json=held_images(40))
         wait_until(lambda: cluster.metric("fewsight_jobs_running"), "the job to start")
         cluster.redis.client.flushall()
     assert len(sent.result().json()["features"]) == 40
@@ -151,11 +165,12 @@ def test_a_stopped_trainer_hands_its_job_back_without_using_up_a_try(cluster, cl
 
 def test_an_embedded_server_that_is_killed_finishes_its_jobs_after_a_restart(tmp_path, users_folder):
     with Server(tmp_path, cwd=users_folder, wait_for="/healthz") as server, server.client() as client:
-        accepted = [client.post("/jobs", json=evaluation(server))]
+        accepted = [client.post("/jobs", json=endless_evaluation(server))]
         orphan = wait_until(lambda: offline_processes(server), "the job's process")[0]
         accepted.append(client.post("/embed", json=new_images(8), headers=ASYNC))
         server.process.kill()
         wait_until(lambda: not runs_offline_job(orphan), "the job's process to follow")
+        (server.datasets / "apart.npz").replace(server.datasets / "pipe.npz")
         server.start().wait()
         jobs = [ended_job(client, each) for each in accepted]
     assert (jobs[0]["state"], jobs[0]["attempts"]) == ("succeeded", 2)

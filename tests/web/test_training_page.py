@@ -2,6 +2,7 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.jobs import endless_evaluation
 from tests.photos import noise
 from tests.web.visitor import EMBEDDED_ONLY
 
@@ -25,6 +26,7 @@ def test_jobs_are_started_cancelled_followed_to_the_end_and_used(user, server, a
             folder.mkdir(parents=True)
             for number in range(8):
                 (folder / f"{number}.png").write_bytes(noise([len(part), label, number]))
+    ahead = api.post("/jobs", json=endless_evaluation(server))  # keeps the others from ending
     api.post("/jobs", json={"kind": "meta_train", "name": "page-short", "data": "page", "recipe": RECIPE})
     user.go_to("Training")
     short, long = (user.page.locator("#jobs > li", has_text=name) for name in ("page-short", "page-long"))
@@ -41,6 +43,7 @@ def test_jobs_are_started_cancelled_followed_to_the_end_and_used(user, server, a
     user.press("Cancel", long)
     user.press("Stop training")
     expect(long.locator(".badge")).to_have_text("cancelled")
+    api.delete(ahead.headers["location"])
 
     expect(short.get_by_role("img", name="Validation images")).to_be_visible()
     for title in ("Loss", "Entropy (nats)"):

@@ -3,7 +3,7 @@
 from models.backbones.records import BUILT_IN, Backbone
 from models.errors import InvalidInput
 from workers.catalog.trained import find_trained, trained_backbones
-from workers.schemas.backbones import BackboneInfo
+from workers.schemas.catalog import BackboneInfo
 from workers.settings import Settings
 
 

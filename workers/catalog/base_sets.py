@@ -17,7 +17,8 @@ import safetensors.numpy
 from models.base_sets.base_set import SHIPPED_PATH, BaseSet
 from models.errors import InvalidInput
 from workers.engine.caches import Cache
-from workers.schemas.base_set import NAME_PATTERN, BaseSetInfo, BaseSetList
+from workers.schemas.base_set import NAME_PATTERN
+from workers.schemas.catalog import BaseSetInfo, BaseSetList
 from workers.settings import SHARED, Settings
 
 BUILT_IN_NAME = "built-in"
@@ -96,7 +97,7 @@ def load_base_set(cache: Cache, path: Path, part: tuple[int, int, str] | None = 
 @functools.lru_cache(maxsize=8)
 def _load(cache: Cache, path: Path, stamp: Stamp, part: tuple[int, int, str] | None) -> BaseSet:
     base = BaseSet.load(path)
-    return fitted(base if part is None else base.select(slice(*part[:2]), space=part[2]), cache)
+    return with_cached_fit(base if part is None else base.select(slice(*part[:2]), space=part[2]), cache)
 
 
 def _stamp(path: Path) -> Stamp:
@@ -119,7 +120,7 @@ def _visible(settings: Settings, owner: str) -> dict[str, Path]:
     return visible
 
 
-def fitted(base: BaseSet, cache: Cache) -> BaseSet:
+def with_cached_fit(base: BaseSet, cache: Cache) -> BaseSet:
     """Give a base set its fits, computing them only if the cache lacks them."""
     key = f"fit:{_digest(base)}"
     stored = cache.get_many([key]).get(key)

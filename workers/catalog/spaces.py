@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE, FAST, SIGLIP2_BASE, Backbone
-from models.backbones.trained import base_set_path
+from models.backbones.trained import BASE_SET_FILE
 from models.base_sets.base_set import SHIPPED_PATH, BaseSet
+from models.episode import Episode
 from models.errors import InvalidInput
-from models.vectors import Flags, Floats
+from models.vectors import Flags, Floats, Integers
 from workers.catalog.backbones import find_backbone
 from workers.catalog.base_sets import BUILT_IN_NAME, backbone_of, find_base_set, load_base_set
 from workers.catalog.name_encoders import OWN_VECTORS, SIGLIP2, encode_names
@@ -39,10 +41,17 @@ class Space:
             return self.base.name_encoder
         return SIGLIP2 if self.backbone and self.backbone.text_slice else None
 
-    @property
-    def text_slice(self) -> slice | None:
-        """For `Episode`: set only when names come from the backbone's own text tower."""
-        return self.backbone.text_slice if self.backbone and self.name_encoder == SIGLIP2 else None
+    def episode(self, support: Floats, labels: Integers, names: "ClassNames") -> Episode:
+        """The pipeline's input. The text tower's slice counts only if that tower made the names."""
+        return Episode(
+            support=support,
+            labels=labels,
+            n_way=len(names.named),
+            names=names.vectors,
+            named=names.named,
+            base=self.base,
+            text_slice=self.backbone.text_slice if self.backbone and self.name_encoder == SIGLIP2 else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,7 @@ class ClassNames:
 
     vectors: Floats | None
     named: Flags
-    warnings: tuple[str, ...]
+    warnings: list[str]
 
 
 def resolve_space(engine: Engine, owner: str, backbone: str | None, base_set: str | None) -> Space:
@@ -60,7 +69,7 @@ def resolve_space(engine: Engine, owner: str, backbone: str | None, base_set: st
         record = find_backbone(engine.settings, backbone, owner)
         if base_set is not None and not set(record.parts) <= set(BUILT_IN[DEFAULT_BACKBONE].parts):
             raise _other_space(base_set, BUILT_IN[DEFAULT_BACKBONE].space, record)
-        return Space(record.space, record.dim, record, _comes_with(engine, record))
+        return Space(record.space, record.dim, record, _default_base_set(engine, record))
     base = load_base_set(engine.cache, find_base_set(engine.settings, base_set, owner))
     backbone = backbone or backbone_of(base.space)
     if backbone is None:
@@ -87,7 +96,7 @@ def name_vectors(
             "Class names were not used, because these features have no text tower and no base set. "
             "Build one with `fewsight base-set build`."
         )
-        return ClassNames(None, np.zeros(len(classes), bool), (warning,))
+        return ClassNames(None, np.zeros(len(classes), bool), [warning])
     dim = SIGLIP2_BASE.dim if space.base is None else space.base.names.shape[1]
     rows = [None if spec.semantic is None else _semantic(spec.name, spec.semantic, dim) for spec in classes]
     by_name = [spec for spec in classes if spec.semantic is None]
@@ -96,24 +105,24 @@ def name_vectors(
     named = np.array([row is not None for row in rows])
     vectors = np.stack([np.zeros(dim, np.float32) if row is None else row for row in rows])
     unnamed = [spec.name for spec, row in zip(classes, rows, strict=True) if row is None]
-    warnings = (f"Names were not used for {without_vectors(unnamed, encoder)}",) if unnamed else ()
+    warnings = [f"Names were not used for {without_vectors(unnamed, encoder)}"] if unnamed else []
     return ClassNames(vectors if named.any() else None, named, warnings)
 
 
 def without_vectors(names: Sequence[str], encoder: str) -> str:
     """The end of a sentence that lists classes with no name vector, and gives the cause and the cure."""
     if encoder == OWN_VECTORS:
-        return f"{some_of(names)}: no `semantic` vector was given. This base set needs one for each class."
-    return f"{some_of(names)}: GloVe knows none of the words. Use common English words, or SigLIP 2 names."
+        return f"{quote_some(names)}: no `semantic` vector was given. This base set needs one for each class."
+    return f"{quote_some(names)}: GloVe knows none of the words. Use common English words, or SigLIP 2 names."
 
 
-def some_of(names: Sequence[str]) -> str:
+def quote_some(names: Sequence[str]) -> str:
     """The first few names, quoted, for a message."""
     rest = len(names) - _NAMES_IN_A_WARNING
     return ", ".join(map(repr, names[:_NAMES_IN_A_WARNING])) + (f" and {rest} more" if rest > 0 else "")
 
 
-def _comes_with(engine: Engine, backbone: Backbone) -> BaseSet | None:
+def _default_base_set(engine: Engine, backbone: Backbone) -> BaseSet | None:
     fused, tower = BUILT_IN[DEFAULT_BACKBONE], backbone.parts[0]
     if backbone == fused:
         return load_base_set(engine.cache, SHIPPED_PATH)
@@ -123,7 +132,7 @@ def _comes_with(engine: Engine, backbone: Backbone) -> BaseSet | None:
     if tower == FAST:
         return load_base_set(engine.cache, SHIPPED_PATH.with_stem(f"{SHIPPED_PATH.stem}_fast"))
     if tower.architecture == "trained":
-        return load_base_set(engine.cache, base_set_path(tower))
+        return load_base_set(engine.cache, Path(tower.source, BASE_SET_FILE))
     return None
 
 

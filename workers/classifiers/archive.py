@@ -5,7 +5,6 @@ features.f32      a row of `dim` little-endian float32 values for each example, 
 images/N.webp     the reduced image of example N, where `has_image`
 """
 
-import functools
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -32,10 +31,10 @@ from workers.classifiers.storage.records import (
     Example,
     batches,
     check_size,
-    name_key,
     new_ids,
+    retry_if_stale,
 )
-from workers.schemas.items import Direction, Name
+from workers.schemas.items import Direction, Name, name_key
 from workers.settings import Settings
 
 M = TypeVar("M", bound=BaseModel)
@@ -48,6 +47,7 @@ MAX_MANIFEST_BYTES = 256 * 2**20
 _MANIFEST = "manifest.json"
 _FEATURES = "features.f32"
 _MAX_DIM = 16_384
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, OverflowError, RuntimeError, ValueError)
 
 
 class Header(BaseModel):
@@ -81,48 +81,9 @@ class Manifest(Header):
     examples: Annotated[list[ArchivedExample], Field(fail_fast=True)]
 
 
+@retry_if_stale
 def export_classifier(reader: Reader, classifier_id: str, file: IO[bytes]) -> None:
     """Write one revision to a file that can seek. Equal classifiers give equal bytes."""
-    editing.until_fresh(functools.partial(_write, reader, classifier_id, file))
-
-
-def import_classifier(
-    settings: Settings, reader: Reader, file: IO[bytes], name: str | None = None, request_key: str = ""
-) -> EditedClassifier:
-    """Save the archive as a new classifier. It needs no backbone, as the features come with it.
-
-    The same archive and name under the same `request_key` are saved only once.
-    """
-    with _open(file) as archive:
-        manifest = _read_manifest(archive)
-        config = ClassifierConfig(**manifest.model_dump(include=set(ClassifierConfig.__dataclass_fields__)))
-        warnings = _missing_here(settings, reader.owner, config)
-        ids = new_ids()
-        classes = [Class(next(ids), **dict(entry)) for entry in manifest.classes]
-        checksums = [member.CRC for member in archive.infolist()]
-        classifier_id = editing.create(
-            reader.database,
-            reader.owner,
-            name=name or manifest.name,
-            config=config,
-            classes=classes,
-            contents=_read_contents(archive, manifest, classes, ids),
-            request_key=request_key and repr((reader.owner, request_key, name, checksums)),
-        )
-    return edited(reader, classifier_id, warnings)
-
-
-def archived_name(file: IO[bytes]) -> str:
-    with _open(file) as archive:
-        return _read_manifest(archive).name
-
-
-def _open(file: IO[bytes]) -> zipfile.ZipFile:
-    with _unpacking():
-        return zipfile.ZipFile(file)
-
-
-def _write(reader: Reader, classifier_id: str, file: IO[bytes]) -> None:
     snapshot = reader.snapshot(classifier_id)
     labels = {entry.id: index for index, entry in enumerate(snapshot.classes)}
     manifest = Manifest(
@@ -145,6 +106,41 @@ def _write(reader: Reader, classifier_id: str, file: IO[bytes]) -> None:
             indices, example_ids = zip(*batch, strict=True)
             for index, image in zip(indices, reader.images(example_ids), strict=True):
                 archive.writestr(zipfile.ZipInfo(_image_name(index)), image)
+
+
+def import_classifier(
+    reader: Reader, file: IO[bytes], name: str | None = None, request_key: str = ""
+) -> EditedClassifier:
+    """Save the archive as a new classifier. It needs no backbone, as the features come with it.
+
+    The same archive and name under the same `request_key` are saved only once.
+    """
+    with _open(file) as archive:
+        manifest = _read_manifest(archive)
+        config = ClassifierConfig(**manifest.model_dump(include=set(ClassifierConfig.__dataclass_fields__)))
+        warnings = _missing_here(reader.settings, reader.owner, config)
+        ids = new_ids()
+        classes = [Class(next(ids), **dict(entry)) for entry in manifest.classes]
+        checksums = [member.CRC for member in archive.infolist()]
+        classifier_id = editing.create(
+            reader,
+            name=name or manifest.name,
+            config=config,
+            classes=classes,
+            contents=_read_contents(archive, manifest, classes, ids),
+            request_key=request_key and repr((reader.owner, request_key, name, checksums)),
+        )
+    return edited(reader, classifier_id, warnings)
+
+
+def archived_name(file: IO[bytes]) -> str:
+    with _open(file) as archive:
+        return _read_manifest(archive).name
+
+
+def _open(file: IO[bytes]) -> zipfile.ZipFile:
+    with _unpacking():
+        return zipfile.ZipFile(file)
 
 
 def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
@@ -249,15 +245,7 @@ def _check_bytes(what: str, size_bytes: int, max_bytes: int) -> None:
 def _unpacking() -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        OverflowError,
-        RuntimeError,
-        ValueError,
-    ) as error:
+    except _ZIP_ERRORS as error:
         raise _damaged(f"it cannot be unpacked ({str(error)[:100] or 'it is cut short'}).") from error
 
 

@@ -1,9 +1,10 @@
-"""Stored values as the models that are answered."""
+"""Stored records as responses."""
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from workers.classifiers.schemas import (
+    ClassifierPage,
     ClassifierSummary,
     EditedClassifier,
     SavedClass,
@@ -14,22 +15,19 @@ from workers.classifiers.storage.reading import Reader
 from workers.classifiers.storage.records import Class, Classifier, Example
 
 
-def summary(classifier: Classifier, owner: str) -> ClassifierSummary:
+def _summary(classifier: Classifier, owner: str) -> ClassifierSummary:
     """As `owner` sees it."""
     return ClassifierSummary(
-        id=classifier.id,
-        name=classifier.name,
-        revision=classifier.revision,
-        backbone=classifier.config.backbone,
-        base_set=classifier.config.base_set,
-        space=classifier.config.space,
-        method=classifier.config.method,
-        class_count=classifier.class_count,
-        example_count=classifier.example_count,
+        **vars(classifier) | vars(classifier.config),
         read_only=classifier.owner != owner,
         created_at=datetime.fromtimestamp(classifier.created_us / 10**6, UTC),
         updated_at=datetime.fromtimestamp(classifier.updated_us / 10**6, UTC),
     )
+
+
+def page(reader: Reader, limit: int, after: str | None) -> ClassifierPage:
+    found, cursor = reader.page(limit, after)
+    return ClassifierPage(classifiers=[_summary(one, reader.owner) for one in found], next=cursor)
 
 
 def detail(reader: Reader, classifier_id: str) -> SavedClassifier:
@@ -38,7 +36,7 @@ def detail(reader: Reader, classifier_id: str) -> SavedClassifier:
         SavedClass(id=entry.id, name=entry.name, description=entry.description, examples=shots[entry.id])
         for entry in classes
     ]
-    return SavedClassifier(**dict(summary(classifier, reader.owner)), classes=saved)
+    return SavedClassifier(**dict(_summary(classifier, reader.owner)), classes=saved)
 
 
 def edited(

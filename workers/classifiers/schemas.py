@@ -1,11 +1,11 @@
 """/classifiers: what is sent and answered, and the jobs that the routes make of it."""
 
 from datetime import datetime
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema, model_validator
+from pydantic import BaseModel, Field, PlainSerializer, WithJsonSchema
 
-from workers.limits import MAX_ITEMS, check_limit
+from models.confidence.report import LeaveOneOutScores
 from workers.schemas.episodes import PredictRequest
 from workers.schemas.items import Classes, Direction, Items, Name, RequestModel
 
@@ -20,12 +20,6 @@ Moment = Annotated[
 
 class NewClasses(RequestModel):
     classes: Classes
-
-    @model_validator(mode="after")
-    def _within_limits(self) -> Self:
-        examples = sum(len(spec.examples) for spec in self.classes)
-        check_limit(examples, MAX_ITEMS, "examples", "Add the rest in further requests.")
-        return self
 
 
 class NewClassifier(NewClasses):
@@ -143,12 +137,6 @@ class PredictJob(ClassifierJob):
     body: PredictRequest
 
 
-class ConfusionCell(BaseModel):
-    label: str
-    predicted: str
-    count: int
-
-
 class Mislabelled(BaseModel):
     example: SavedExample
     suggested: str = Field(description="The class that it probably belongs to.")
@@ -161,21 +149,8 @@ class DuplicatePair(BaseModel):
     similarity: float
 
 
-class ClassNeed(BaseModel):
-    label: str
-    examples: int
-    recall: float | None = Field(description="Leave-one-out. Null with fewer than two examples.")
-    confused_with: str | None
-    priority: float = Field(description="Higher where more examples would help more.")
-
-
-class ClassifierReport(BaseModel):
+class ClassifierReport(LeaveOneOutScores):
     revision: int = Field(description="The revision of the classifier that was examined.")
-    evaluated: int = Field(description="The examples whose class has another, so that they can be left out.")
-    accuracy: float | None = Field(description="Leave-one-out, from 0 to 1. Null when `evaluated` is 0.")
-    accuracy_interval: tuple[float, float] | None = Field(description="Its 95% interval.")
-    confusion: list[ConfusionCell] = Field(description="The cells of the confusion matrix that are not 0.")
     mislabelled: list[Mislabelled]
     duplicates: list[DuplicatePair]
-    needs: list[ClassNeed] = Field(description="The classes, those that most need more examples first.")
     warnings: list[str]

@@ -1,18 +1,21 @@
 """Bounded caches of pure functions' results, as bytes under versioned keys. A miss costs only time."""
 
+import functools
 import logging
 import sqlite3
 import threading
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
+import diskcache
 from cachetools import LRUCache
 
 logger = logging.getLogger(__name__)
 
 _ENTRY_OVERHEAD_BYTES = 400  # the key, and Python's bookkeeping
+_DISK_ERRORS = (OSError, sqlite3.Error, diskcache.Timeout)
 
 
 class Cache(Hashable, Protocol):
@@ -43,39 +46,40 @@ class MemoryCache:
 
 
 class DiskCache:
-    """An SQLite file that runs of the command line share. Drops what was written longest ago."""
+    """A folder that runs of the command line share. Drops what was written longest ago."""
 
     def __init__(self, folder: Path, max_bytes: int) -> None:
-        self._path = folder / "cache-v1.sqlite"
-        self._max_bytes = max_bytes
-        self._failed = False
+        self._open = functools.cache(
+            lambda: diskcache.Cache(
+                folder,
+                disk=_BytesOnly,
+                size_limit=max_bytes,
+                cull_limit=0,  # its size is known only after a transaction
+                disk_min_file_size=2**31,  # every value is in the database, so that a crash tears none
+                sqlite_journal_mode="delete",  # a write-ahead log is unsafe on a volume that hosts share
+                sqlite_mmap_size=0,
+            )
+        )
+        self._warned = False
 
     def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
-        found: dict[str, bytes] = {}
-        with suppress(OSError, sqlite3.Error), self._transaction() as database:
-            for key in keys:
-                found.update(database.execute("SELECT key, value FROM entries WHERE key = ?", (key,)))
-        return found
+        with suppress(*_DISK_ERRORS):
+            return {key: value for key in keys if (value := self._open().get(key)) is not None}
+        return {}
 
     def set_many(self, entries: Mapping[str, bytes]) -> None:
         try:
-            with self._transaction() as database:
-                database.executemany("REPLACE INTO entries VALUES (?, ?)", entries.items())
-                used = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"  # noqa: E501
-                oldest = (
-                    "DELETE FROM entries WHERE rowid IN (SELECT rowid FROM entries ORDER BY rowid LIMIT 16)"
-                )
-                while database.execute(used).fetchone()[0] > self._max_bytes:
-                    if not database.execute(oldest).rowcount:
-                        break
-        except (OSError, sqlite3.Error) as error:
-            if not self._failed:
-                logger.warning("Features are not being cached in %s: %s", self._path, error)
-            self._failed = True
+            with self._open().transact(retry=False):
+                for key, value in entries.items():
+                    self._open().set(key, value)
+            self._open().cull()
+        except _DISK_ERRORS as error:
+            if not self._warned:
+                logger.warning("Features are not being cached in FEWSIGHT_HOME: %s", error)
+            self._warned = True
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        self._path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self._path, timeout=30)) as database, database:
-            database.execute("CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, value BLOB)")
-            yield database
+
+class _BytesOnly(diskcache.Disk):  # type: ignore[misc]
+    def fetch(self, mode: int, filename: str | None, value: bytes, read: bool) -> bytes | None:
+        """Anything else counts as a miss: loading a pickle could run code."""
+        return value if mode == diskcache.core.MODE_RAW else None

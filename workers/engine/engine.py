@@ -25,6 +25,7 @@ from models.vectors import unit
 from workers.engine.batching import Batcher, Forward, Lane, Vector
 from workers.engine.caches import Cache, DiskCache, MemoryCache
 from workers.engine.cores import INPUTS_A_CORE, Cores
+from workers.schemas.items import ONE_VIEW, ViewOptions
 from workers.settings import SHARED, Settings
 
 T = TypeVar("T")
@@ -77,8 +78,7 @@ class Engine:
         read: Callable[[str], bytes],
         *,
         owner: str = SHARED,
-        views: int = 1,
-        learned_views: bool = False,
+        views: ViewOptions = ONE_VIEW,
         required: bool = False,
         progress: OnProgress | None = None,
     ) -> Vectors:
@@ -86,13 +86,11 @@ class Engine:
 
         Several `views` of each image are averaged. If `required`, the work stops at an unreadable image.
         """
-        variant = f":{views}{'learned' if learned_views else 'random'}" if views > 1 else ""
+        variant = f":{views.views}{views.view_kind}" if views.views > 1 else ""
         return self._vectors(
             [f"features:{owner}:{backbone.space}{variant}:{digest}" for digest in digests],
             backbone.dim,
-            model=lambda: (
-                self._viewer(backbone, views, learned_views) if views > 1 else self._encoder(backbone)
-            ),
+            model=lambda: self._averaging_views(backbone, views) if variant else self._encoder(backbone),
             prepare=lambda index: decode(read(digests[index]), backbone.size),
             required=required,
             progress=progress,
@@ -113,22 +111,22 @@ class Engine:
             build = functools.partial(
                 TowerEncoder, compute=self.compute, local_models=self.settings.local_models
             )
-            towers = [self._once(tower, functools.partial(build, tower)) for tower in backbone.parts]
+            towers = [self._load_once(tower, functools.partial(build, tower)) for tower in backbone.parts]
             return Encoder(backbone, towers, self.compute)
 
-        return self._once(backbone, load)
+        return self._load_once(backbone, load)
 
-    def _viewer(self, backbone: Backbone, count: int, learned: bool) -> Forward:
+    def _averaging_views(self, backbone: Backbone, options: ViewOptions) -> Forward:
         from models.training.views import Views, load_crops
 
-        encoder = self._encoder(backbone)
-        views = Views(count, load_crops(backbone.parts[0], self.compute.device) if learned else None)
+        encoder, learned = self._encoder(backbone), options.view_kind == "learned"
+        views = Views(options.views, load_crops(backbone.parts[0], self.compute.device) if learned else None)
         return lambda images: unit(np.sum([encoder(list(view)) for view in views(np.stack(images))], axis=0))
 
     def _text_tower(self) -> TextTower:
-        return self._once(TextTower, lambda: TextTower(self.compute, self.settings.local_models))
+        return self._load_once(TextTower, lambda: TextTower(self.compute, self.settings.local_models))
 
-    def _once(self, key: Hashable, load: Callable[[], T]) -> T:
+    def _load_once(self, key: Hashable, load: Callable[[], T]) -> T:
         with self._loading.setdefault(key, threading.Lock()):
             if key not in self._models:
                 self._models[key] = load()

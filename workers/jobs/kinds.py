@@ -1,4 +1,4 @@
-"""Each kind of job: its request, and the module whose `run(context, request)` does the work.
+"""Each kind of job: its request, and its task, a function of a context and that request.
 
 Tasks are named, not imported, so that a process which only dispatches them never loads torch.
 """
@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
-from workers.classifiers.schemas import AddJob, ChangeJob, ClassifierJob, ClassJob, NewClassifier, PredictJob
+from workers.classifiers import schemas as saved
 from workers.jobs.records import QueueName
 from workers.schemas.base_set import BaseSetRequest
-from workers.schemas.cache import CacheRequest
-from workers.schemas.embed import EmbedRequest
+from workers.schemas.embed import CacheRequest, EmbedRequest
 from workers.schemas.episodes import AugmentRequest, EpisodeRequest
 from workers.schemas.evaluate import EvaluateRequest
 from workers.schemas.training import MetaTrainRequest, PretrainRequest
@@ -33,19 +32,20 @@ class Kind:
     stages: Stages = field(default_factory=_ANSWERING.copy)
 
 
+_SAVED = "workers.classifiers.tasks"
 KINDS = {
-    "episode": Kind(EpisodeRequest, "workers.tasks.episodes"),
-    "augment": Kind(AugmentRequest, "workers.tasks.augment"),
-    "embed": Kind(EmbedRequest, "workers.tasks.embed"),
-    "cache": Kind(CacheRequest, "workers.tasks.cache"),
-    "classifier_create": Kind(NewClassifier, "workers.classifiers.tasks.create", stages=_SAVING),
-    "classifier_add": Kind(AddJob, "workers.classifiers.tasks.add", stages=_SAVING),
-    "classifier_change": Kind(ChangeJob, "workers.classifiers.tasks.change", stages=_SAVING),
-    "classifier_class": Kind(ClassJob, "workers.classifiers.tasks.change_class", stages=_SAVING),
-    "classifier_predict": Kind(PredictJob, "workers.classifiers.tasks.predict"),
-    "classifier_report": Kind(ClassifierJob, "workers.classifiers.tasks.report"),
-    "pretrain": Kind(PretrainRequest, "workers.tasks.training", "training", _TRAINING),
-    "meta_train": Kind(MetaTrainRequest, "workers.tasks.training", "training", _TRAINING),
-    "base_set": Kind(BaseSetRequest, "workers.tasks.base_set", "training", _BUILDING),
-    "evaluate": Kind(EvaluateRequest, "workers.tasks.evaluate", "training", _EVALUATING),
+    "episode": Kind(EpisodeRequest, "workers.tasks.episodes:classify"),
+    "augment": Kind(AugmentRequest, "workers.tasks.episodes:augment"),
+    "embed": Kind(EmbedRequest, "workers.tasks.embed:embed"),
+    "cache": Kind(CacheRequest, "workers.tasks.embed:cache"),
+    "classifier_create": Kind(saved.NewClassifier, f"{_SAVED}.additions:create", stages=_SAVING),
+    "classifier_add": Kind(saved.AddJob, f"{_SAVED}.additions:add", stages=_SAVING),
+    "classifier_change": Kind(saved.ChangeJob, f"{_SAVED}.changes:change", stages=_SAVING),
+    "classifier_class": Kind(saved.ClassJob, f"{_SAVED}.changes:change_class", stages=_SAVING),
+    "classifier_predict": Kind(saved.PredictJob, f"{_SAVED}.answers:predict"),
+    "classifier_report": Kind(saved.ClassifierJob, f"{_SAVED}.answers:report"),
+    "pretrain": Kind(PretrainRequest, "workers.tasks.training:train", "training", _TRAINING),
+    "meta_train": Kind(MetaTrainRequest, "workers.tasks.training:train", "training", _TRAINING),
+    "base_set": Kind(BaseSetRequest, "workers.tasks.base_set:build", "training", _BUILDING),
+    "evaluate": Kind(EvaluateRequest, "workers.tasks.evaluate:evaluate", "training", _EVALUATING),
 }

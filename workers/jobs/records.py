@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 
 from models import errors
+from workers.schemas.items import ErrorFields
 
 QueueName = Literal["inference", "training"]
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
@@ -18,6 +19,7 @@ State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 QUEUES: tuple[QueueName, ...] = ("inference", "training")
 LOADING = "not_ready"  # the code of a worker that will be ready by itself
 FORMAT = "v1"  # part of every key and path that holds a record
+TICK_S = 0.5  # between renewals of a lease; each saves the progress and checks for cancellation
 MAX_ATTEMPTS: dict[QueueName, int] = {"inference": 3, "training": 2}
 KEEP_S: dict[QueueName, int] = {"inference": 3600, "training": 30 * 86400}  # after a job has ended
 
@@ -26,21 +28,19 @@ def new_token() -> str:
     return uuid.uuid4().hex
 
 
-class Failure(BaseModel):
+class Failure(ErrorFields):
     """An error that can cross processes."""
 
     category: str  # a class of `models.errors`
-    code: str
-    detail: str
 
     @classmethod
-    def of(cls, error: errors.FewsightError) -> Self:
+    def of(cls, error: errors.FewsightError, **more: object) -> Self:
         category = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-        return cls(category=category.__name__, code=error.code, detail=error.detail)
+        return super().of(error, category=category.__name__)
 
     def error(self) -> errors.FewsightError:
         category: type[errors.FewsightError] = getattr(errors, self.category)
-        return category(self.detail, code=self.code)
+        return category(self.detail, code=self.code, location=self.location, reason=self.reason)
 
 
 class Progress(BaseModel):

@@ -7,34 +7,18 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from models.errors import Unavailable
 from workers import logs
-from workers.jobs.executors.attempt import Attempt
+from workers.jobs.executors.attempt import Attempt, Executor, ProcessLost
 from workers.jobs.metrics import WorkerMetrics
-from workers.jobs.records import Failure, Job, QueueName, WorkerStatus, new_token
-from workers.jobs.stores.store import RESULT, Input, Store
-from workers.schemas.results import Result
+from workers.jobs.records import TICK_S, Job, QueueName, WorkerStatus, new_token
+from workers.jobs.stores.store import RESULT, Store
 
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
-
-TICK_S = 0.5  # between renewals of a lease, which also carry progress one way and cancellation the other
-
-
-class ProcessLost(Exception):
-    """The process that ran a task died."""
-
-
-class Executor(Protocol):
-    """Where a worker's tasks run."""
-
-    @property
-    def not_ready(self) -> Failure | None: ...
-
-    def run(self, attempt: Attempt, given: Input) -> Result: ...
 
 
 class Worker:

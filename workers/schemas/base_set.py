@@ -1,9 +1,10 @@
-"""The `base_set` job, and GET /base-sets."""
+"""The `base_set` job."""
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from workers.schemas.catalog import BaseSetInfo
 from workers.schemas.items import Name, RequestModel
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
@@ -28,22 +29,5 @@ class BaseSetRequest(DataRequest):
     names: DataPath = Field("siglip2", description="`siglip2`, `glove`, or a file of your own class vectors.")
 
 
-class BaseSetInfo(BaseModel):
-    name: str
-    origin: Literal["built_in", "shared", "own"]
-    backbone: str | None = Field(description="Null for a space that takes features and refuses images.")
-    space: str
-    dim: int
-    name_encoder: str
-    name_dim: int = Field(description="The length of a class's `semantic` vector.")
-    classes: int
-    examples: int
-
-
 class BaseSetResponse(BaseSetInfo):
     warnings: list[str]
-
-
-class BaseSetList(BaseModel):
-    base_sets: list[BaseSetInfo]
-    warnings: list[str] = Field(description="Stored base sets that cannot be read.")

@@ -1,8 +1,8 @@
-"""POST /embed."""
+"""POST /embed and POST /cache."""
 
 from pydantic import BaseModel, Field
 
-from workers.schemas.items import Items, Matrix, Name, RequestModel
+from workers.schemas.items import ItemError, Items, Matrix, Name, RequestModel, ViewOptions
 
 
 class EmbedRequest(RequestModel):
@@ -16,3 +16,13 @@ class EmbedResponse(BaseModel):
     space: str
     backbone: str
     timings_ms: dict[str, float]
+
+
+class CacheRequest(ViewOptions, EmbedRequest):
+    """The options are those of the request that will name the images."""
+
+    base_set: Name | None = None
+
+
+class CacheResponse(BaseModel):
+    errors: list[ItemError | None] = Field(description="For each image: null if its features are now held.")

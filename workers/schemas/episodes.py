@@ -1,39 +1,31 @@
 """POST /episodes and POST /augment."""
 
-from typing import Literal, Self
+from typing import Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, ValidationInfo, model_validator
 
 from models.choices import Method
-from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, MAX_ITEMS, check_limit
-from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, RequestModel
-from workers.schemas.solving import Solving
+from models.options import Options
+from workers.limits import MAX_ANSWER_VALUES, MAX_CLASSES, check_limit
+from workers.schemas.items import Classes, ItemError, Items, Matrix, Name, ViewOptions
 
 MAX_NEAREST = 20
 
 
-class SupportRequest(Solving):
-    """The classes, and how to learn them."""
+class MethodOptions(Options):
+    base_set: Name | None = Field(None, description="By default the one that comes with the backbone.")
 
+
+class AugmentRequest(MethodOptions):
     classes: Classes
     queries: Items = Field([], description="Used only when `transductive`.")
     backbone: Name | None = Field(None, description="By default the base set's, else the server's default.")
 
-    @model_validator(mode="after")
-    def _within_limits(self) -> Self:
-        items = len(self.queries) + sum(len(spec.examples) for spec in self.classes)
-        check_limit(items, MAX_ITEMS, "examples and queries")
-        return self
 
-
-class PredictRequest(RequestModel):
+class PredictRequest(ViewOptions):
     """The queries, and what to say about each."""
 
     queries: Items = Field(min_length=1, description="The images to label.")
-    views: int = Field(1, ge=1, le=16, description="Average each query over this many crops.")
-    view_kind: Literal["random", "learned"] = Field(
-        "random", description="`learned` needs InstaCrop training."
-    )
     top_k: int | None = Field(None, ge=1, le=MAX_CLASSES, description="List only this many probabilities.")
     false_rejection_rate: float = Field(
         0.05, ge=0, lt=1, description="The share of images of known classes that may be called `unknown`."
@@ -43,17 +35,16 @@ class PredictRequest(RequestModel):
     )
     nearest: int = Field(0, ge=0, le=MAX_NEAREST, description="List this many of the most similar examples.")
 
+    def check_answer_size(self, n_way: int) -> None:
+        check_limit(len(self.queries) * n_way, MAX_ANSWER_VALUES, "probabilities (queries times classes)")
 
-class EpisodeRequest(PredictRequest, SupportRequest):
+
+class EpisodeRequest(PredictRequest, AugmentRequest):
     @model_validator(mode="after")
-    def _answer_within_limit(self) -> Self:
-        values = len(self.queries) * len(self.classes)
-        check_limit(values, MAX_ANSWER_VALUES, "probabilities (queries times classes)")
+    def _answer_within_limit(self, info: ValidationInfo) -> Self:
+        if info.context is not None:  # it came over HTTP
+            self.check_answer_size(len(self.classes))
         return self
-
-
-class AugmentRequest(SupportRequest):
-    pass
 
 
 class Neighbour(BaseModel):
@@ -89,14 +80,14 @@ class ClassSummary(BaseModel):
     name_used: bool = Field(description="Whether the class's name counted.")
 
 
-class SupportResponse(BaseModel):
+class MethodResponse(BaseModel):
     backbone: str | None = Field(description="Null for a base set that was built from features alone.")
     method: Method
     warnings: list[str]
     timings_ms: dict[str, float]
 
 
-class EpisodeResponse(SupportResponse):
+class EpisodeResponse(MethodResponse):
     predictions: list[Prediction]
     classes: list[ClassSummary]
     calibrated: bool = Field(
@@ -111,7 +102,7 @@ class AugmentedClass(ClassSummary):
     support_features: Matrix
 
 
-class AugmentResponse(SupportResponse):
+class AugmentResponse(MethodResponse):
     classes: list[AugmentedClass]
     query_features: Matrix
     space: str

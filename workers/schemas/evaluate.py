@@ -2,29 +2,29 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from models.evaluation.choices import Experiment
 from models.evaluation.episodes import USUAL_QUERIES, QueryMix
 from models.evaluation.report import ExperimentReport
 from workers.limits import MAX_CLASSES, MAX_ITEMS, check_limit
 from workers.schemas.base_set import DataPath, DataRequest
-from workers.schemas.solving import Solving
+from workers.schemas.episodes import MethodOptions
+from workers.schemas.items import ViewOptions
 
 MAX_SAMPLED_ROWS = 50_000_000
 MAX_SYNTHETIC_FEATURES = 100_000
 
 
-class EvaluateRequest(Solving, DataRequest):
+class EvaluateRequest(ViewOptions, MethodOptions, DataRequest):
     kind: Literal["evaluate"] = "evaluate"
     experiment: Experiment = "baselines"
 
     ways: int = Field(5, ge=2, le=MAX_CLASSES)
-    shots: (
-        Annotated[int, Field(ge=0)]
-        | Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_CLASSES)]
-    ) = Field(
-        1, description="A list is repeated across the classes: [1, 50] gives half of them 1 and half 50."
+    shots: NonNegativeInt | Annotated[list[NonNegativeInt], Field(min_length=1, max_length=MAX_CLASSES)] = (
+        Field(
+            1, description="A list is repeated across the classes: [1, 50] gives half of them 1 and half 50."
+        )
     )
     queries: int | None = Field(None, ge=1, description="For each class: 15, or what the smallest can spare.")
     episodes: int = Field(600, ge=1, le=100_000)
@@ -32,8 +32,6 @@ class EvaluateRequest(Solving, DataRequest):
     swap_names: bool = Field(False, description="Give every class the name of another in its episode.")
 
     names: DataPath | None = Field(None, description="A file with the `semantic` vector of each class.")
-    views: int = Field(1, ge=1, le=16, description="Average each query over this many crops.")
-    view_kind: Literal["random", "learned"] = "random"
 
     @property
     def shot_pattern(self) -> tuple[int, ...]:

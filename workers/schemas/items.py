@@ -1,8 +1,9 @@
-"""Examples, queries and classes: the parts that requests have in common."""
+"""Examples, queries, classes and errors about them: the parts that requests have in common."""
 
+import operator
 import unicodedata
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
@@ -18,7 +19,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from models.errors import FewsightError
+from models.choices import ViewKind
+from models.errors import FewsightError, Location
 from workers.limits import MAX_CLASSES, MAX_ITEMS
 
 
@@ -64,15 +66,17 @@ class Item(RequestModel):
 
     @model_validator(mode="after")
     def _one_source(self, info: ValidationInfo) -> Self:
-        """With an `Upload` as the validation context, the image moves there and leaves its digest."""
+        """Over HTTP the context is an `Upload`, which counts the item, and takes its image for a digest."""
         if (self.image, self.features, self.sha256).count(None) != 2:
             raise PydanticCustomError("item_source", "Give exactly one of `image`, `features` and `sha256`")
-        if self.image is not None and info.context is not None:
+        if info.context is not None:
+            info.context.count_item()
+        if info.context is not None and self.image is not None:
             self.sha256, self.image = info.context.add_base64(self.image), None
         return self
 
 
-Items = Annotated[list[Item], Field(max_length=MAX_ITEMS, fail_fast=True)]
+Items = Annotated[list[Item], Field(fail_fast=True, json_schema_extra={"maxItems": MAX_ITEMS})]
 
 
 class ClassSpec(RequestModel):
@@ -82,10 +86,15 @@ class ClassSpec(RequestModel):
     examples: Items = Field([], description="With none, the class is recognised by its name alone.")
 
 
+def name_key(name: str) -> str:
+    """Names with the same key look alike, and count as one."""
+    return unicodedata.normalize("NFC", name.strip())
+
+
 def _distinct(classes: list[ClassSpec]) -> list[ClassSpec]:
     first: dict[str, int] = {}
     for index, spec in enumerate(classes):
-        earlier = first.setdefault(unicodedata.normalize("NFC", spec.name.strip()), index)
+        earlier = first.setdefault(name_key(spec.name), index)
         if earlier != index:
             raise PydanticCustomError(
                 "duplicate_name",
@@ -100,26 +109,60 @@ Classes = Annotated[
 ]
 
 
-class ItemError(BaseModel):
-    code: str
-    detail: str
+class ViewOptions(RequestModel):
+    views: int = Field(1, ge=1, le=16, description="Average each query over this many crops.")
+    view_kind: ViewKind = Field("random", description="`learned` needs InstaCrop training.")
+
+
+ONE_VIEW = ViewOptions()
+
+
+class ErrorFields(BaseModel):
+    code: str = Field(description="Stable, for programs.")
+    detail: str = Field(description="Names the input and the cure.")
+    location: Location = Field(
+        (), exclude_if=operator.not_, description='The item at fault, if any, such as `["queries", 3]`.'
+    )
+    reason: str | None = Field(
+        None, exclude_if=operator.not_, description="With `location`: `detail` without the item's name."
+    )
 
     @classmethod
-    def of(cls, error: FewsightError) -> Self:
-        return cls(code=error.code, detail=error.detail)
+    def of(cls, error: FewsightError, **more: object) -> Self:
+        return cls.model_validate({name: getattr(error, name) for name in ErrorFields.model_fields} | more)
 
 
-def located(path: str, items: Sequence[Item], suffix: str = "") -> list[tuple[str, Item]]:
-    """Each item, with the words that name it in an error."""
+class ItemError(ErrorFields):
+    """Why one image could not be used."""
+
+
+class LocatedItem(NamedTuple):
+    item: Item
+    location: Location
+    class_name: str | None = None
+
+    def at_fault(self, error: FewsightError) -> FewsightError:
+        """The error, as one about this item."""
+        subject = format_location(self.location) + (f" {self.item.id[-100:]!r}" if self.item.id else "")
+        return error.about(
+            subject + (f" of class {self.class_name!r}" if self.class_name else ""), self.location
+        )
+
+
+def located(field: str, items: Sequence[Item]) -> list[LocatedItem]:
+    return [LocatedItem(item, (field, index)) for index, item in enumerate(items)]
+
+
+def located_examples(classes: Sequence[ClassSpec]) -> list[LocatedItem]:
     return [
-        (f"{path}[{index}]" + (f" {item.id[-100:]!r}" if item.id else "") + suffix, item)
-        for index, item in enumerate(items)
+        LocatedItem(item, ("classes", label, "examples", index), spec.name)
+        for label, spec in enumerate(classes)
+        for index, item in enumerate(spec.examples)
     ]
 
 
-def located_examples(classes: Sequence[ClassSpec]) -> list[tuple[str, Item]]:
-    return [
-        pair
-        for index, spec in enumerate(classes)
-        for pair in located(f"classes[{index}].examples", spec.examples, f" of class {spec.name!r}")
-    ]
+def format_location(location: Location) -> str:
+    """Such as `classes[0].examples[1]`."""
+    return "".join(
+        f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in location
+    ).removeprefix(".")

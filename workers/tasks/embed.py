@@ -1,14 +1,14 @@
-"""Images to features."""
+"""The tasks of POST /embed and POST /cache: images to features."""
 
 from workers.catalog.spaces import backbone_space
-from workers.schemas.embed import EmbedRequest, EmbedResponse
-from workers.schemas.items import located
+from workers.schemas.embed import CacheRequest, CacheResponse, EmbedRequest, EmbedResponse
+from workers.schemas.items import ItemError, located
 from workers.schemas.results import NPZ, Result, npz_result
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 
 
-def run(context: Context, request: EmbedRequest) -> EmbedResponse | Result:
+def embed(context: Context, request: EmbedRequest) -> EmbedResponse | Result:
     space = backbone_space(context.engine, context.owner, request.backbone)
     features = item_features(context, "images", located("images", request.images), space).features
     if context.accept == NPZ:
@@ -20,3 +20,11 @@ def run(context: Context, request: EmbedRequest) -> EmbedResponse | Result:
         backbone=space.backbone_name,
         timings_ms=context.timings_ms,
     )
+
+
+def cache(context: Context, request: CacheRequest) -> CacheResponse:
+    """Only the errors are sent back. The features stay in the cache."""
+    space, images = context.space(request.backbone, request.base_set), located("images", request.images)
+    errors = item_features(context, "images", images, space, required=False, views=request).errors
+    rows = range(len(images))
+    return CacheResponse(errors=[ItemError.of(errors[row]) if row in errors else None for row in rows])

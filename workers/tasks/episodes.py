@@ -1,158 +1,81 @@
-"""Classes and queries to labels, with how far each can be trusted."""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+"""The tasks of POST /episodes and POST /augment."""
 
 import numpy as np
 
 from models import pipeline
-from models.confidence.calibration import Calibration, calibrate, recalibrate
-from models.confidence.sets import Sets, examples_needed
-from models.vectors import Floats
-from workers.catalog.spaces import Space, resolve_space, some_of
-from workers.engine.engine import Vectors
+from models.episode import Episode
+from workers.catalog.spaces import Space
+from workers.limits import MAX_ANSWER_VALUES, check_limit
 from workers.schemas.episodes import (
-    Coverage,
+    AugmentedClass,
+    AugmentRequest,
+    AugmentResponse,
     EpisodeRequest,
     EpisodeResponse,
-    Neighbour,
-    Prediction,
-    PredictRequest,
 )
-from workers.schemas.items import Item, ItemError, located
+from workers.schemas.items import located, located_examples
+from workers.schemas.results import NPZ, Result, npz_result
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
-from workers.tasks.teaching import prepare
+from workers.tasks.predictions import NamedModel, answer, item_ids, summarise_classes
 
 
-@dataclass(frozen=True)
-class Answers:
-    predictions: list[Prediction]
-    coverage: Coverage | None
-    warnings: tuple[str, ...]
-
-
-def run(context: Context, request: EpisodeRequest) -> EpisodeResponse:
-    space = resolve_space(context.engine, context.owner, request.backbone, request.base_set)
-    lesson = prepare(context, request, space)
-    queries = query_features(context, request, space)
+def classify(context: Context, request: EpisodeRequest) -> EpisodeResponse:
+    space = context.space(request.backbone, request.base_set)
+    episode, warnings = _episode(context, request, space)
     with context.stage("classify"):
-        readable = _readable(queries)
-        fitted = pipeline.fit(lesson.episode, request.options, readable)
-        calibration = calibrate(lesson.episode, fitted.head)
-        probabilities = None if fitted.direct else fitted.predict_proba(readable)
-        # Transduction knows more than the calibration does, which would understate it.
-        if probabilities is not None and not request.transductive:
-            probabilities = recalibrate(probabilities, calibration.probabilities(readable))
-        names = [spec.name for spec in request.classes]
-        example_ids = [name for spec in request.classes for name in _ids(spec.examples)]
-        answers = answer(request, queries, calibration, names, example_ids, probabilities)
-    return EpisodeResponse(
-        predictions=answers.predictions,
-        classes=lesson.summaries(fitted.name_used),
-        calibrated=not request.transductive,
-        coverage=answers.coverage,
-        **lesson.taught(context, fitted.warnings + answers.warnings),
+        model = pipeline.fit(episode, request)
+    classes, unusable = summarise_classes(request.classes, episode, model.name_used)
+    example_ids = [name for spec in request.classes for name in item_ids(spec.examples)]
+    return answer(context, request, NamedModel(model, space, classes, example_ids, warnings + unusable))
+
+
+def augment(context: Context, request: AugmentRequest) -> AugmentResponse | Result:
+    space = context.space(request.backbone, request.base_set)
+    values = len(request.classes) * request.count * space.dim
+    check_limit(
+        values, MAX_ANSWER_VALUES, "synthetic values (classes x count x feature length)", "Lower `count`."
     )
-
-
-def query_features(context: Context, request: PredictRequest, space: Space) -> Vectors:
-    return item_features(
-        context,
-        "queries",
-        located("queries", request.queries),
-        space,
-        required=False,
-        views=request.views,
-        learned_views=request.view_kind == "learned",
-    )
-
-
-def answer(
-    request: PredictRequest,
-    queries: Vectors,
-    calibration: Calibration,
-    names: Sequence[str],
-    example_ids: Sequence[str],
-    probabilities: Floats | None = None,
-) -> Answers:
-    """Answer each query. `names` has one entry a class, and `example_ids` one a support row.
-
-    `probabilities`, one row a readable query, replace the calibration's own where another head made them.
-    """
-    verdicts = _verdicts(request, _readable(queries), calibration, names, example_ids, probabilities)
-    blank: dict[str, Any] = dict.fromkeys(Prediction.model_fields) | {"probabilities": {}}
-    predictions = []
-    for index, name in enumerate(_ids(request.queries)):
-        error = queries.errors.get(index)
-        fields = next(verdicts) if error is None else {"error": ItemError.of(error)}
-        predictions.append(Prediction(**blank | fields | {"id": name}))
-    if request.coverage is None:
-        return Answers(predictions, None, ())
-    guaranteed = calibration.sets.guaranteed(request.coverage)
-    warnings = () if guaranteed else (_no_guarantee(calibration.sets, request.coverage, names),)
-    return Answers(predictions, Coverage(requested=request.coverage, guaranteed=guaranteed), warnings)
-
-
-def _verdicts(
-    request: PredictRequest,
-    features: Floats,
-    calibration: Calibration,
-    names: Sequence[str],
-    example_ids: Sequence[str],
-    probabilities: Floats | None,
-) -> Iterator[dict[str, Any]]:
-    """The fields of each readable query's prediction. Classes are listed best first."""
-    calibrated = calibration.probabilities(features)
-    # The sets come from the calibration whatever the head, since only its left-out examples vouch for them.
-    sets = None if request.coverage is None else calibration.sets(calibrated, request.coverage)
-    familiarity = calibration.familiarity(features).tolist()
-    nearest, cosines = calibration.nearest(features, request.nearest)
-    for at, row in enumerate(calibrated if probabilities is None else probabilities):
-        order = np.argsort(-row, kind="stable")
-        top = order[: request.top_k]
-        ranked = dict(
-            zip(map(names.__getitem__, top.tolist()), row[top].astype(float).round(8).tolist(), strict=True)
+    episode, warnings = _episode(context, request, space)
+    queries = item_features(context, "queries", located("queries", request.queries), space).features
+    with context.stage("augment"):
+        made = pipeline.augment(episode, request, queries if request.queries else None)
+    classes, unusable = summarise_classes(request.classes, episode, made.name_used)
+    borrowed = [space.base.class_names[i] if space.base else None for i in made.base_classes]
+    if context.accept == NPZ:
+        names = np.array([spec.name for spec in request.classes])
+        return npz_result(
+            features=made.features.reshape(-1, space.dim),
+            labels=names.repeat(request.count),
+            support_features=episode.support,
+            support_labels=names[episode.labels],
+            query_features=queries,
+            classes=names,
+            base_classes=[name or "" for name in borrowed],
+            name_used=made.name_used,
+            warnings=np.array(warnings + unusable, dtype=str),
+            space=space.name,
         )
-        fields = {
-            "label": names[order[0]],
-            "confidence": ranked[names[order[0]]],
-            "probabilities": ranked,
-            "unknown": familiarity[at] < request.false_rejection_rate,
-            "familiarity": familiarity[at],
-        }
-        if sets is not None:
-            sets[at, order[0]] = True
-            fields["prediction_set"] = [names[label] for label in order[sets[at, order]].tolist()]
-        if request.nearest:
-            fields["nearest"] = [
-                Neighbour(
-                    id=example_ids[example],
-                    label=names[calibration.episode.labels[example]],
-                    similarity=cosine,
-                )
-                for example, cosine in zip(nearest[at].tolist(), cosines[at].tolist(), strict=True)
-            ]
-        yield fields
-
-
-def _no_guarantee(sets: Sets, coverage: float, names: Sequence[str]) -> str:
-    lacks = []
-    if sets.untested.any():
-        short = [names[label] for label in np.flatnonzero(sets.untested).tolist()]
-        lacks.append(f"two distinct examples of each class (add some to {some_of(short)})")
-    if len(sets.own) < examples_needed(coverage):
-        lacks.append(f"{examples_needed(coverage):,} examples to test on (there are {len(sets.own):,})")
-    return (
-        f"The examples are too few to guarantee a coverage of {coverage:g}: that takes "
-        f"{' and '.join(lacks)}. The prediction sets rest on the estimated probabilities instead."
+    supports = np.split(episode.support, episode.shots.cumsum()[:-1])
+    return AugmentResponse(
+        classes=[
+            AugmentedClass(**dict(summary), base_class=base, features=features, support_features=support)
+            for summary, base, features, support in zip(
+                classes, borrowed, made.features, supports, strict=True
+            )
+        ],
+        query_features=queries,
+        space=space.name,
+        backbone=space.backbone_name,
+        method=request.method,
+        warnings=warnings + unusable,
+        timings_ms=context.timings_ms,
     )
 
 
-def _readable(queries: Vectors) -> Floats:
-    return np.delete(queries.features, list(queries.errors), axis=0)
-
-
-def _ids(items: Sequence[Item]) -> list[str]:
-    return [str(index) if item.id is None else item.id for index, item in enumerate(items)]
+def _episode(context: Context, request: AugmentRequest, space: Space) -> tuple[Episode, list[str]]:
+    """The request's classes as the pipeline's input, and warnings."""
+    support = item_features(context, "examples", located_examples(request.classes), space).features
+    labels = np.arange(len(request.classes)).repeat([len(spec.examples) for spec in request.classes])
+    names = context.class_names(space, request.classes, request.method)
+    return space.episode(support, labels, names), names.warnings

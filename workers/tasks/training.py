@@ -35,7 +35,7 @@ BASE_IMAGES_PER_CLASS = 100
 DRAW_EVERY_S = 60  # drawing takes about a second, during which a GPU idles
 
 
-def run(context: Context, request: Request) -> TrainingResponse:
+def train(context: Context, request: Request) -> TrainingResponse:
     """The job as it arrives over HTTP, with paths inside FEWSIGHT_DATASETS."""
     datasets = context.engine.settings.datasets
     root, split = inside_datasets(datasets, request.data), parse_split(request.split)
@@ -102,12 +102,12 @@ def _prepare(
 ) -> tuple[Trainer, Floats]:
     """Do all that can fail for want of an input before the long part, even what only the end needs."""
     with context.stage("decoding") as progress:
-        train, val = load_images(listing, request.recipe, folder, progress)
+        images, val = load_images(listing, request.recipe, folder, progress)
     with context.stage("names") as progress:
-        phrases = [phrase(name) for name in train.class_names]
+        phrases = [phrase(name) for name in images.class_names]
         names = context.engine.text_vectors(phrases, owner=context.owner, progress=progress)
     start_from = None if parent is None else read_weights(parent, "trunk")
-    return Trainer(request.recipe, train, val, context.engine.compute, start_from=start_from), names
+    return Trainer(request.recipe, images, val, context.engine.compute, start_from=start_from), names
 
 
 def _train(context: Context, trainer: Trainer, folder: Path) -> None:

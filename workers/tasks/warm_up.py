@@ -10,8 +10,8 @@ from PIL import Image
 from workers.engine.engine import Engine
 from workers.schemas.episodes import EpisodeRequest
 from workers.schemas.items import ClassSpec, Item
-from workers.tasks import episodes
 from workers.tasks.context import Context
+from workers.tasks.episodes import classify
 from workers.uploads import Upload
 
 
@@ -22,6 +22,6 @@ def warm_up(engine: Engine) -> None:
     with closing(Upload()) as upload:
         item = Item(sha256=upload.add(file.getvalue()))
         classes = [ClassSpec(name=uuid.uuid4().hex, examples=[item]) for _ in range(2)]
-        episodes.run(
+        classify(
             Context(engine=engine, read_image=upload.read), EpisodeRequest(classes=classes, queries=[item])
         )

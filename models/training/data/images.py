@@ -13,7 +13,7 @@ from models.data.images import Pixels, decode
 from models.errors import FewsightError, InvalidInput
 from models.training.data.listing import Classes, Listing
 from models.training.recipes.schema import MetaTrainRecipe, Recipe
-from models.vectors import Integers, spaced_rows
+from models.vectors import Integers, class_rows, spaced_rows
 
 DECODE_BATCH = 512
 DECODE_THREADS = 8
@@ -35,7 +35,7 @@ class ImageSet:
 
     def spread(self, most: int) -> Integers:
         """The rows of at most `most` images of each class."""
-        by_class = np.split(np.arange(len(self.labels)), np.flatnonzero(np.diff(self.labels)) + 1)
+        by_class = class_rows(self.labels, len(self.class_names))
         return np.concatenate([rows[spaced_rows(len(rows), most)] for rows in by_class])
 
 

@@ -1,11 +1,11 @@
-"""Made-up classes, and judges fitted on them."""
+"""Made-up classes, and models fitted on them."""
 
 import numpy as np
 
+from models import pipeline
 from models.base_sets.base_set import BaseSet
-from models.confidence.calibration import calibrate
 from models.episode import Episode
-from models.heads import kernel
+from models.options import Options
 from models.vectors import unit
 
 DIM = 96
@@ -40,5 +40,5 @@ def _base():
 BASE = _base()
 
 
-def calibrated(episode):
-    return calibrate(episode, kernel.fit(episode))
+def fitted(episode):
+    return pipeline.fit(episode, Options())

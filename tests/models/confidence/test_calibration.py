@@ -11,7 +11,7 @@ from models.confidence.calibration import recalibrate
 from models.data.feature_files import read_features
 from models.episode import Episode
 from models.vectors import unit
-from tests.models.confidence.clusters import DIM, Clusters, calibrated
+from tests.models.confidence.clusters import DIM, Clusters, fitted
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -19,18 +19,18 @@ SHOTS = st.lists(st.integers(0, 6), min_size=1, max_size=6)
 
 
 def trials(shots, count, *, named=False, noise=1.2):
-    """Judges, with 10 queries of each known class, their labels, and queries of unseen classes."""
+    """Models, with 10 queries of each known class, their labels, and queries of unseen classes."""
     labels = np.arange(len(shots)).repeat(10)
     for seed in range(count):
         world = Clusters(seed, len(shots) + 3, noise)
         unseen = world.draw(len(shots) + np.arange(3).repeat(10))
-        yield calibrated(world.episode(shots, named=named)), world.draw(labels), labels, unseen
+        yield fitted(world.episode(shots, named=named)), world.draw(labels), labels, unseen
 
 
 def overconfidence(cases):
     gaps = []
-    for calibration, queries, labels, _ in cases:
-        probabilities = calibration.probabilities(queries)
+    for model, queries, labels, _ in cases:
+        probabilities = model.predict(queries).probabilities
         gaps.append(probabilities.max(1).mean() - (probabilities.argmax(1) == labels).mean())
     return np.mean(gaps)
 
@@ -45,7 +45,7 @@ def test_a_few_wrong_labels_do_not_blur_every_answer():
     episode = world.episode([20] * 5)
     labels = episode.labels.copy()
     labels[::12] = (labels[::12] + 1) % 5
-    probabilities = calibrated(replace(episode, labels=labels)).probabilities(world.draw(episode.labels))
+    probabilities = fitted(replace(episode, labels=labels)).predict(world.draw(episode.labels)).probabilities
     assert probabilities.max(1).mean() > 0.95
 
 
@@ -53,7 +53,7 @@ def test_a_few_wrong_labels_do_not_blur_every_answer():
 @pytest.mark.parametrize("shots", [[5] * 5, [12], [40, 40]], ids=str)
 def test_known_images_are_rejected_at_the_rate_asked_for(shots, rate):
     rejected = [
-        (calibration.familiarity(queries) < rate).mean() for calibration, queries, *_ in trials(shots, 80)
+        (model.predict(queries).familiarity < rate).mean() for model, queries, *_ in trials(shots, 80)
     ]
     assert np.mean(rejected) == pytest.approx(rate, abs=0.02 + rate / 5)
 
@@ -61,8 +61,8 @@ def test_known_images_are_rejected_at_the_rate_asked_for(shots, rate):
 @pytest.mark.parametrize("shots", [[0], [0] * 5, [1], [1] * 5, [0, 1], [0, 1, 2, 30], [5] * 5], ids=str)
 def test_unseen_classes_are_unknown_and_no_known_class_bears_the_rejections(shots):
     cases = list(trials(shots, 40, named=True))
-    known = np.array([calibration.familiarity(queries) for calibration, queries, *_ in cases])
-    unseen = np.array([calibration.familiarity(strangers) for calibration, *_, strangers in cases])
+    known = np.array([model.predict(queries).familiarity for model, queries, *_ in cases])
+    unseen = np.array([model.predict(strangers).familiarity for model, *_, strangers in cases])
     assert (known < 0.05).reshape(40, len(shots), 10).mean(axis=(0, 2)).max() < 0.12
     assert (unseen < 0.05).mean() > 0.8
 
@@ -73,18 +73,18 @@ def test_copies_of_the_examples_do_not_make_new_images_unknown():
     jitter = 1e-3 * world.rng.normal(size=(60, DIM))
     burst = replace(once, support=unit(once.support.repeat(5, 0) + jitter), labels=once.labels.repeat(5))
     queries = world.draw(np.arange(4).repeat(25))
-    assert calibrated(burst).familiarity(queries) == pytest.approx(
-        calibrated(once).familiarity(queries), abs=0.05
+    assert fitted(burst).predict(queries).familiarity == pytest.approx(
+        fitted(once).predict(queries).familiarity, abs=0.05
     )
-    assert not calibrated(burst).sets.guaranteed(0.9)
+    assert not fitted(burst).calibration().sets.guaranteed(0.9)
 
 
 @pytest.mark.parametrize("coverage", [0.8, 0.9, 0.97])
 def test_sets_cover_the_true_class_without_holding_every_class(coverage):
     covered, sizes = [], []
-    for calibration, queries, labels, _ in trials([10] * 6, 40, noise=3.5):
-        assert calibration.sets.guaranteed(coverage)
-        sets = calibration.sets(calibration.probabilities(queries), coverage)
+    for model, queries, labels, _ in trials([10] * 6, 40, noise=3.5):
+        assert model.calibration().sets.guaranteed(coverage)
+        sets = model.predict(queries).sets(coverage)
         covered.append(sets[np.arange(len(labels)), labels].mean())
         sizes.append(sets.sum(1).mean())
     assert coverage - 0.02 < np.mean(covered) < coverage + 0.05
@@ -102,27 +102,27 @@ def test_sets_cover_the_true_class_without_holding_every_class(coverage):
     ],
 )
 def test_coverage_is_guaranteed_only_with_enough_examples_of_every_class(shots, coverage, guaranteed):
-    assert calibrated(Clusters(0).episode(shots)).sets.guaranteed(coverage) == guaranteed
+    assert fitted(Clusters(0).episode(shots)).calibration().sets.guaranteed(coverage) == guaranteed
 
 
 @given(SHOTS, st.booleans(), st.booleans(), st.integers(0, 100))
 def test_every_answer_is_well_formed_and_ignores_the_other_queries(shots, named, based, seed):
     world = Clusters(seed)
     episode = world.episode(shots, named=named)
-    calibration, queries = (
-        calibrated(episode if based else replace(episode, base=None)),
+    model, queries = (
+        fitted(episode if based else replace(episode, base=None)),
         world.draw(np.arange(8)),
     )
-    probabilities, familiarity = calibration.probabilities(queries), calibration.familiarity(queries)
+    probabilities, familiarity = model.predict(queries).probabilities, model.predict(queries).familiarity
     assert probabilities.sum(1) == pytest.approx(1, abs=1e-5)
-    assert np.array_equal(probabilities.argmax(1), calibration.head.scores(queries).argmax(1))
+    assert np.array_equal(probabilities.argmax(1), model.head.scores(queries).argmax(1))
     assert ((familiarity >= 0) & (familiarity <= 1)).all()
-    assert calibration.probabilities(queries[3:4])[0] == pytest.approx(probabilities[3], abs=1e-4)
-    assert calibration.familiarity(queries[3:4])[0] == pytest.approx(familiarity[3], abs=1e-4)
-    narrow, wide = calibration.sets(probabilities, 0.5), calibration.sets(probabilities, 0.6)
+    assert model.predict(queries[3:4]).probabilities[0] == pytest.approx(probabilities[3], abs=1e-4)
+    assert model.predict(queries[3:4]).familiarity[0] == pytest.approx(familiarity[3], abs=1e-4)
+    narrow, wide = model.predict(queries).sets(0.5), model.predict(queries).sets(0.6)
     assert narrow[np.arange(8), probabilities.argmax(1)].all()
     assert (wide >= narrow).all()
-    assert calibration.probabilities(queries[:0]).shape == (0, len(shots))
+    assert model.predict(queries[:0]).probabilities.shape == (0, len(shots))
 
 
 @pytest.mark.parametrize("shots", [[4, 4, 4], [400, 400, 400]], ids=str)
@@ -130,24 +130,28 @@ def test_the_order_of_the_examples_changes_nothing(shots):
     world = Clusters(0, noise=4)
     episode, queries = world.episode(shots, named=True), world.draw(np.arange(5))
     order = world.rng.permutation(len(episode.labels))
-    calibration, mixed = (
-        calibrated(episode),
-        calibrated(replace(episode, support=episode.support[order], labels=episode.labels[order])),
+    model, mixed = (
+        fitted(episode),
+        fitted(replace(episode, support=episode.support[order], labels=episode.labels[order])),
     )
-    assert mixed.probabilities(queries) == pytest.approx(calibration.probabilities(queries), abs=1e-3)
-    assert mixed.familiarity(queries) == pytest.approx(calibration.familiarity(queries), abs=1e-3)
+    assert mixed.predict(queries).probabilities == pytest.approx(
+        model.predict(queries).probabilities, abs=1e-3
+    )
+    assert mixed.predict(queries).familiarity == pytest.approx(model.predict(queries).familiarity, abs=1e-3)
 
 
 def test_one_image_in_every_class_leaves_the_answer_undecided():
     world = Clusters(0)
     episode = world.episode([3, 3])
     same = replace(episode, support=episode.support[[0] * 6])
-    assert calibrated(same).probabilities(world.draw([0, 1])) == pytest.approx(np.full((2, 2), 0.5), abs=0.01)
+    assert fitted(same).predict(world.draw([0, 1])).probabilities == pytest.approx(
+        np.full((2, 2), 0.5), abs=0.01
+    )
 
 
 def test_a_class_that_nothing_describes_gets_no_probability():
     world = Clusters(0)
-    assert not calibrated(world.episode([2, 0, 2])).probabilities(world.draw(np.arange(6)))[:, 1].any()
+    assert not fitted(world.episode([2, 0, 2])).predict(world.draw(np.arange(6))).probabilities[:, 1].any()
 
 
 def test_a_large_support_set_is_sampled_from_every_class():
@@ -160,7 +164,7 @@ def test_a_large_support_set_is_sampled_from_every_class():
 def test_the_nearest_examples_are_those_of_a_full_sort(shots, count):
     world = Clusters(0)
     episode, queries = world.episode(shots), world.draw(np.arange(300) % 10)
-    rows, cosines = calibrated(episode).nearest(queries, count)
+    rows, cosines = fitted(episode).predict(queries).nearest(count)
     expected = queries @ episode.support.T
     assert cosines == pytest.approx(-np.sort(-expected)[:, :count], abs=1e-6)
     assert cosines == pytest.approx(np.take_along_axis(expected, rows, 1), abs=1e-6)
@@ -184,14 +188,14 @@ def test_confidence_holds_on_a_backbone_that_the_priors_were_not_tuned_on(data):
     for _ in range(100):
         drawn = by_class[rng.permutation(20)[:5, None], rng.permutation(400)[:20]]
         episode = Episode(support=np.concatenate(drawn[:, :10]), labels=labels, n_way=5, base=base)
-        cases.append((calibrated(episode), np.concatenate(drawn[:, 10:]), labels, None))
+        cases.append((fitted(episode), np.concatenate(drawn[:, 10:]), labels, None))
     assert abs(overconfidence(cases)) < 0.03
     assert np.mean(
-        [calibration.familiarity(queries) < 0.05 for calibration, queries, *_ in cases]
+        [model.predict(queries).familiarity < 0.05 for model, queries, *_ in cases]
     ) == pytest.approx(0.05, abs=0.02)
 
 
 def test_a_text_tower_without_a_base_set_still_knows_a_class_by_its_name():
     world = Clusters(0)
-    calibration = calibrated(replace(world.episode([0, 8], named=True), base=None))
-    assert (calibration.familiarity(world.draw([0] * 20)) > 0.05).all()
+    model = fitted(replace(world.episode([0, 8], named=True), base=None))
+    assert (model.predict(world.draw([0] * 20)).familiarity > 0.05).all()

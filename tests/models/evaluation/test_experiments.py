@@ -7,15 +7,14 @@ from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
 from models import pipeline
-from models.episode import Options
 from models.errors import InvalidInput
 from models.evaluation import scoring
 from models.evaluation.choices import Experiment
-from models.evaluation.episodes import Protocol, sample_episodes
+from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
 from models.evaluation.plots import save_plot
 from models.evaluation.scoring import by_pipeline, score
-from models.options import PaperSettings
+from models.options import Options, PaperSettings
 from tests.models.evaluation.worlds import made_up_dataset
 
 
@@ -24,22 +23,18 @@ def dataset():
     return made_up_dataset()
 
 
-def sampled(dataset, protocol):
-    return sample_episodes(dataset.rows.labels, dataset.rows.class_names, protocol)
-
-
 def compared(dataset, **protocol):
     report = run_experiment("baselines", dataset, Protocol(episodes=30, **protocol), Options())
     return {row.name: row for row in report.rows}
 
 
 def test_reported_accuracies_are_those_of_one_episode_at_a_time(dataset):
-    episodes = sampled(dataset, Protocol(episodes=30))
+    episodes = dataset.sample(Protocol(episodes=30))
     batch, queries = dataset.batch(episodes)
     ours, theirs = [], []
     for index, truth in enumerate(episodes.query_labels):
         episode = batch.pick((index,))
-        labels = pipeline.classify(episode, queries[index], Options()).probabilities.argmax(axis=1)
+        labels = pipeline.fit(episode, Options()).predict(queries[index]).probabilities.argmax(axis=1)
         ours.append(100 * (labels == truth).mean())
         model = LogisticRegression(C=10).fit(episode.support, episode.labels)
         theirs.append(100 * model.score(queries[index], truth))
@@ -55,7 +50,7 @@ def test_reported_accuracies_are_those_of_one_episode_at_a_time(dataset):
 
 @pytest.mark.parametrize("method", ["stda", "stda-paper", "dc"])
 def test_shuffling_and_rebatching_sampled_episodes_changes_no_outcome(dataset, method, monkeypatch):
-    episodes, order = sampled(dataset, Protocol(episodes=6)), np.array([4, 2, 5, 0, 3, 1])
+    episodes, order = dataset.sample(Protocol(episodes=6)), np.array([4, 2, 5, 0, 3, 1])
     solve = by_pipeline(Options(method=method))
     together = score(dataset, episodes, solve).correct
     monkeypatch.setattr(scoring, "BATCH_FLOATS", 1)
@@ -71,7 +66,7 @@ def test_swapped_names_ruin_names_only_and_leave_the_examples_alone(dataset):
 def test_unequal_shots_report_the_small_classes_beside_equally_small_ones(dataset):
     rows = compared(dataset, n_way=4, shots=(0, 10))
     assert list(rows) == ["stda", "stda, every class at 0", "names only"]
-    episodes = sampled(dataset, Protocol(episodes=30, n_way=4, shots=(0, 10)))
+    episodes = dataset.sample(Protocol(episodes=30, n_way=4, shots=(0, 10)))
     correct = score(dataset, episodes, by_pipeline(Options())).correct
     expected = 100 * correct[episodes.query_labels % 2 == 0].mean()
     assert rows["stda"].small_class_recall.mean == pytest.approx(expected)
@@ -79,7 +74,7 @@ def test_unequal_shots_report_the_small_classes_beside_equally_small_ones(datase
 
 
 def test_queries_can_stand_for_their_rows_with_other_features(dataset):
-    mirrored = replace(dataset, query_features=dataset.rows.features[::-1])
+    mirrored = replace(dataset, query_features=dataset.whole.support[::-1])
     assert compared(mirrored)["stda"].accuracy.mean < 30
 
 
@@ -115,5 +110,6 @@ def test_every_experiment_finishes_with_distinct_rows(dataset, experiment, tmp_p
     [("ablations", (1,), "needs a base set"), ("augment", (0,), "1 shot"), ("real-shots", (1, 2), "equal")],
 )
 def test_an_experiment_says_what_it_lacks(dataset, experiment, shots, message):
+    without_base = replace(dataset, whole=replace(dataset.whole, base=None))
     with pytest.raises(InvalidInput, match=message):
-        run_experiment(experiment, replace(dataset, base=None), Protocol(shots=shots), Options())
+        run_experiment(experiment, without_base, Protocol(shots=shots), Options())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from models.evaluation.intervals import interval
+from models.evaluation.report import interval
 
 
 def test_interval_matches_scipys_t_test():

@@ -4,6 +4,7 @@ import numpy as np
 
 from models.base_sets.base_set import BaseSet
 from models.data.feature_files import LabelledFeatures
+from models.episode import Episode
 from models.evaluation.scoring import Dataset
 from models.vectors import unit
 
@@ -22,4 +23,9 @@ def made_up_dataset():
     base = BaseSet.build(*made_up_classes("base", 30), space="made-up", name_encoder="vectors")
     features, labels, vectors = made_up_classes("novel", 10, seed=1)
     rows = LabelledFeatures.from_rows(features, labels)
-    return Dataset(rows=rows, names=np.stack(list(vectors.values())), base=base)
+    return dataset_of(rows, np.stack(list(vectors.values())), base)
+
+
+def dataset_of(rows, names, base):
+    whole = Episode(support=rows.features, labels=rows.labels, n_way=len(names), names=names, base=base)
+    return Dataset(whole, rows.class_names)

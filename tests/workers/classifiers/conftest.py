@@ -24,7 +24,7 @@ def empty(request, tmp_path):
 @pytest.fixture
 def reader(empty):
     """Of each kind of database."""
-    yield Reader(open_database(empty), "me")
+    yield Reader(empty, "me")
     open_database(empty).close()
 
 
@@ -35,5 +35,5 @@ def settings(tmp_path):
 
 @pytest.fixture
 def sqlite(settings):
-    yield Reader(open_database(settings), "me")
+    yield Reader(settings, "me")
     open_database(settings).close()

@@ -30,8 +30,7 @@ def save(reader, examples=4, *, contents=None, **fields):
     made = (content(classes[seed % 2].id, seed, image=seed % 3 != 2) for seed in range(examples))
     fields = {"name": "numbers", "config": SETUP} | fields
     return editing.create(
-        reader.database,
-        reader.owner,
+        reader,
         classes=classes,
         contents=contents(classes) if contents else made,
         **fields,
@@ -39,7 +38,7 @@ def save(reader, examples=4, *, contents=None, **fields):
 
 
 def edit(reader, classifier_id):
-    return editing.editing(reader.database, reader.owner, classifier_id)
+    return editing.editing(reader, classifier_id)
 
 
 def row_counts(reader):

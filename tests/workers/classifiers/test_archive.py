@@ -41,16 +41,16 @@ def repacked(data, members=None, **fields):
 def test_an_archive_moves_everything_between_databases(settings, sqlite, reader):
     original = save(sqlite, 300)
     data = exported(sqlite, original)
-    copy = import_classifier(settings, reader, io.BytesIO(data))
+    copy = import_classifier(reader, io.BytesIO(data))
     assert everything(reader, copy.id) == everything(sqlite, original)
     assert exported(reader, copy.id) == data
 
 
-@pytest.cursor.parametrize("examples", [0, 4])
+@pytest.mark.parametrize("examples", [0, 4])
 def test_an_archive_that_was_packed_again_imports_under_a_new_name(settings, sqlite, examples):
     original = save(sqlite, examples)
     data = repacked(exported(sqlite, original), {"__MACOSX/._manifest.json": b"x"})
-    copy = import_classifier(settings, sqlite, io.BytesIO(data), "copy")
+    copy = import_classifier(sqlite, io.BytesIO(data), "copy")
     assert everything(sqlite, copy.id) == ("copy", *everything(sqlite, original)[1:])
 
 
@@ -59,7 +59,7 @@ CLASS = {"name": "same", "description": None, "semantic": None}
 SMALL = BUILT_IN["dinov2-small"]
 
 
-@pytest.cursor.parametrize(
+@pytest.mark.parametrize(
     ("members", "fields", "reason"),
     [
         ({"manifest.json": None}, {}, "manifest.json is missing"),
@@ -83,16 +83,16 @@ def test_a_bad_archive_is_refused_with_the_reason_and_saves_nothing(
 ):
     data, before = repacked(exported(sqlite, save(sqlite)), members, **fields), row_counts(sqlite)
     with pytest.raises(InvalidInput, match=reason):
-        import_classifier(settings, sqlite, io.BytesIO(data))
+        import_classifier(sqlite, io.BytesIO(data))
     assert row_counts(sqlite) == before
 
 
-@pytest.cursor.parametrize("limit", ["MAX_ARCHIVE_BYTES", "MAX_MANIFEST_BYTES", "MAX_KEPT_IMAGE_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_ARCHIVE_BYTES", "MAX_MANIFEST_BYTES", "MAX_KEPT_IMAGE_BYTES"])
 def test_an_oversized_archive_is_refused(settings, sqlite, monkeypatch, limit):
     data = exported(sqlite, save(sqlite))
     monkeypatch.setattr(archive, limit, 100)
     with pytest.raises(LimitExceeded, match="over the limit of 100"):
-        import_classifier(settings, sqlite, io.BytesIO(data))
+        import_classifier(sqlite, io.BytesIO(data))
 
 
 @hypothesis_settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -103,7 +103,7 @@ def test_damage_to_any_byte_is_refused_or_harmless(settings, sqlite, place, flip
     data = bytearray(exported(sqlite, original))
     data[place % len(data)] ^= flip
     try:
-        copy = import_classifier(settings, sqlite, io.BytesIO(data[: place % len(data)] if cut else data))
+        copy = import_classifier(sqlite, io.BytesIO(data[: place % len(data)] if cut else data))
     except FewsightError as error:
         assert error.code in ("damaged_archive", "archive_too_large")
     else:
@@ -112,7 +112,7 @@ def test_damage_to_any_byte_is_refused_or_harmless(settings, sqlite, place, flip
 
 def test_an_archive_for_a_backbone_and_base_set_that_are_not_here_imports_with_warnings(settings, sqlite):
     original = save(sqlite, config=replace(SETUP, backbone="elsewhere", base_set="theirs"))
-    warnings = import_classifier(settings, sqlite, io.BytesIO(exported(sqlite, original))).warnings
+    warnings = import_classifier(sqlite, io.BytesIO(exported(sqlite, original))).warnings
     assert "embeds its images again" in warnings[0] and "no base set 'theirs'" in warnings[1]
 
 
@@ -126,5 +126,5 @@ def test_an_export_that_an_edit_overtakes_holds_one_whole_revision(settings, sql
         return images(example_ids)
 
     monkeypatch.setattr(sqlite, "images", overtaken)
-    copy = import_classifier(settings, sqlite, io.BytesIO(exported(sqlite, original)))
+    copy = import_classifier(sqlite, io.BytesIO(exported(sqlite, original)))
     assert (copy.class_count, everything(sqlite, copy.id)) == (1, everything(sqlite, original))

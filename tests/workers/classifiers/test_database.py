@@ -26,8 +26,8 @@ PRELUDE = """
 import sys, time
 import alembic.command
 from tests.workers.classifiers.stock import content, edit, save
-from workers.classifiers.database import open_database
-from workers.classifiers.reading import Reader
+from workers.classifiers.storage.database import open_database
+from workers.classifiers.storage.reading import Reader
 from workers.settings import Settings
 
 settings = Settings(home=sys.argv[1], database_url=sys.argv[2] or None)
@@ -50,7 +50,7 @@ def test_processes_that_start_together_migrate_once_and_lose_no_edit(empty):
     script = """
 print(flush=True)
 sys.stdin.readline()
-reader = Reader(open_database(settings), "me")
+reader = Reader(settings, "me")
 shared = save(reader, 0, request_key="the same request")
 for seed in range(10):
     with edit(reader, shared) as change:
@@ -63,14 +63,14 @@ for seed in range(10):
         for process in processes:
             process.stdin.close()
     assert [process.returncode for process in processes] == [0, 0, 0]
-    reader = Reader(open_database(empty), "me")
+    reader = Reader(empty, "me")
     (classifier,), _ = reader.page(10, None)
     assert (classifier.example_count, classifier.revision, row_counts(reader)["images"]) == (30, 31, 30)
 
 
 def test_a_kill_keeps_the_acknowledged_edit_and_nothing_of_the_unfinished_one(empty, reader):
     script = """
-reader = Reader(open_database(settings), "me")
+reader = Reader(settings, "me")
 with edit(reader, sys.argv[3]) as change:
     change.add_examples([content(change.classes()[0].id, 100)])
 with edit(reader, sys.argv[3]) as change:
@@ -104,17 +104,17 @@ def test_a_database_from_a_newer_release_is_refused_and_left_alone(empty, reader
 
 def test_the_first_schema_still_opens_and_holds_what_the_first_archive_does(settings):
     shutil.copy(FIXTURES / "schema-1.sqlite", settings.home / FILE_NAME)
-    reader = Reader(open_database(settings), SHARED)
+    reader = Reader(settings, SHARED)
     (old,), _ = reader.page(10, None)
     with (FIXTURES / "archive-1.zip").open("rb") as file:
-        imported = import_classifier(settings, reader, file)
+        imported = import_classifier(reader, file)
     assert old.example_count == 7
     assert everything(reader, old.id) == everything(reader, imported.id)
 
 
 def test_postgres_being_down_is_a_clear_error_and_its_return_needs_no_restart(postgres, tmp_path):
     url = postgres.new_database().replace("tests@", "tests:secret@")
-    reader = Reader(open_database(Settings(home=tmp_path, database_url=url)), "me")
+    reader = Reader(Settings(home=tmp_path, database_url=url), "me")
     classifier_id = save(reader)
     postgres.stop()
     try:
@@ -133,7 +133,7 @@ def test_a_damaged_sqlite_file_is_a_clear_error_and_is_not_overwritten(settings)
     assert (settings.home / FILE_NAME).read_bytes() == b"not a database" * 100
 
 
-@pytest.cursor.parametrize(
+@pytest.mark.parametrize(
     "url", ["mysql://me:secret@localhost/db", "secret", "sqlite://", "sqlite:///:memory:"]
 )
 def test_a_url_of_no_lasting_supported_database_is_refused_without_repeating_it(url):

@@ -53,13 +53,13 @@ def test_a_classifier_is_unseen_until_whole_and_a_failure_leaves_no_row(reader):
 
 def test_what_a_killed_process_left_is_removed_an_hour_later(reader, monkeypatch):
     with monkeypatch.context() as killed:
-        killed.setattr(editing, "_sweep", lambda *arguments: None)
-        editing.remove(reader.database, "me", save(reader))
+        killed.setattr(editing, "_remove_ownerless", lambda *arguments: None)
+        editing.remove(reader, save(reader))
     kept = save(reader, 1)
     assert row_counts(reader)["classifiers"] == 2
     later = editing._now_us() + 3601 * 10**6
     monkeypatch.setattr(editing, "_now_us", lambda: later)
-    editing.remove(reader.database, "me", save(reader))
+    editing.remove(reader, save(reader))
     assert row_counts(reader) == {"classifiers": 1, "classes": 2, "examples": 1, "features": 1, "images": 1}
     assert reader.classifier(kept).example_count == 1
 
@@ -87,8 +87,8 @@ def test_removing_takes_the_features_and_images_along(reader):
         change.remove_example(first.id)
     assert row_counts(reader) == {"classifiers": 2, "classes": 3, "examples": 3, "features": 3, "images": 2}
     assert reader.classifier(classifier_id).example_count == 2
-    editing.remove(reader.database, "me", classifier_id)
-    editing.remove(reader.database, "me", other)
+    editing.remove(reader, classifier_id)
+    editing.remove(reader, other)
     assert set(row_counts(reader).values()) == {0}
 
 
@@ -105,20 +105,20 @@ def test_no_byte_of_a_deleted_image_stays_in_the_home_folder(settings, sqlite):
     with edit(sqlite, classifier_id) as change:
         change.remove_example(examples[0].id)
     assert on_disk() == [False, True]
-    editing.remove(sqlite.database, "me", classifier_id)
+    editing.remove(sqlite, classifier_id)
     assert on_disk() == [False, False]
 
 
 def test_a_key_reads_the_shared_classifiers_but_changes_only_its_own(reader):
-    shared, other = Reader(reader.database, SHARED), Reader(reader.database, "other")
+    shared, other = Reader(reader.settings, SHARED), Reader(reader.settings, "other")
     mine, everyones, theirs = save(reader), save(shared), save(other)
     assert {classifier.id for classifier in reader.page(10, None)[0]} == {mine, everyones}
     assert [classifier.id for classifier in shared.page(10, None)[0]] == [everyones]
     with pytest.raises(Conflict, match="saved by the command line"):
-        editing.remove(reader.database, "me", everyones)
+        editing.remove(reader, everyones)
     for unknown in (theirs, "\0", ""):
         with pytest.raises(NotFound):
-            editing.remove(reader.database, "me", unknown)
+            editing.remove(reader, unknown)
     assert row_counts(reader)["classifiers"] == 3
 
 
@@ -131,7 +131,7 @@ def test_features_are_never_read_for_a_snapshot_of_another_space(reader):
         reader.features(old.classifier, [old.examples[0].id])
 
 
-@pytest.cursor.parametrize(("limit", "value"), [("MAX_EXAMPLES", 4), ("MAX_SCORES", 8)])
+@pytest.mark.parametrize(("limit", "value"), [("MAX_EXAMPLES", 4), ("MAX_SCORES", 8)])
 def test_a_full_classifier_refuses_more(sqlite, monkeypatch, limit, value):
     monkeypatch.setattr(records, limit, value)
     classifier_id = save(sqlite, 4)

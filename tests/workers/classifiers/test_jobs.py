@@ -12,8 +12,9 @@ from tests.photos import noise
 from tests.workers.classifiers.stock import FIXTURES, edit, everything
 from workers.classifiers.archive import import_classifier
 from workers.classifiers.schemas import AddJob, ChangeJob, NewClassifier, PredictJob
-from workers.classifiers.tasks import add, change, create, fits, predict
-from workers.classifiers.tasks.intake import reader_for
+from workers.classifiers.tasks import additions, changes, fits
+from workers.classifiers.tasks.answers import predict
+from workers.classifiers.tasks.inputs import reader_for
 from workers.engine.engine import Engine
 from workers.settings import Settings
 from workers.tasks.context import Context
@@ -32,19 +33,21 @@ def context(tmp_path_factory):
 
 def new(context, *classes, **fields):
     specs = [{"name": f"c{index}", "examples": examples} for index, examples in enumerate(classes)]
-    return create.run(context, NewClassifier(name="jobs", method="none", classes=specs, **fields)).id
+    return additions.create(context, NewClassifier(name="jobs", method="none", classes=specs, **fields)).id
 
 
 def add_to(context, classifier_id, label, *examples):
-    return add.run(context, AddJob(classifier_id=classifier_id, class_ref=label, body={"examples": examples}))
+    return additions.add(
+        context, AddJob(classifier_id=classifier_id, class_ref=label, body={"examples": examples})
+    )
 
 
 def move(context, classifier_id, backbone):
-    return change.run(context, ChangeJob(classifier_id=classifier_id, body={"backbone": backbone}))
+    return changes.change(context, ChangeJob(classifier_id=classifier_id, body={"backbone": backbone}))
 
 
 def answers(context, classifier_id, queries):
-    found = predict.run(context, PredictJob(classifier_id=classifier_id, body={"queries": queries}))
+    found = predict(context, PredictJob(classifier_id=classifier_id, body={"queries": queries}))
     return np.array([[one.probabilities[c.name] for c in found.classes] for one in found.predictions])
 
 
@@ -75,7 +78,7 @@ def test_edits_of_a_large_classifier_update_its_fit_and_equal_a_fresh_one(contex
     fits.load(context, classifier_id)
     assert 0 < sum(computed) < 5 * 600
     updated = answers(context, classifier_id, queries)
-    fits._slots.clear()
+    fits._slots.cache_clear()
     np.testing.assert_allclose(updated, answers(context, classifier_id, queries), atol=1e-4)
     assert np.abs(updated - before).max() > 0.1
 
@@ -87,10 +90,18 @@ def test_fits_are_kept_between_requests_and_dropped_past_the_budget(context, mon
     assert fits.load(context, first) is kept
     small = context.engine.settings.model_copy(update={"classifier_cache_mb": 1})
     monkeypatch.setattr(context.engine, "settings", small)
-    for _ in range(4):
-        fits.load(context, new(context, vectors(1, 0)))
-    assert len(fits._slots) == 4
-    assert fits.load(context, first) is not kept
+    ids = [new(context, vectors(1, 0)) for _ in range(5)]
+    loaded = [fits.load(context, each) for each in ids]
+    # Each counts for just over a quarter of the budget, and the last one fitted is kept beside it.
+    assert [fits.load(context, ids[at]) is loaded[at] for at in (4, 3, 2, 1, 0)] == [True] * 4 + [False]
+
+
+def test_a_classifier_larger_than_the_budget_is_kept_while_others_are_used(context, monkeypatch):
+    settings = context.engine.settings.model_copy(update={"classifier_cache_mb": 1})
+    monkeypatch.setattr(context.engine, "settings", settings)
+    ids = [new(context, vectors(count, 0)) for count in (1, 400)]
+    loaded = [fits.load(context, each) for each in ids]
+    assert all(fits.load(context, ids[at]) is loaded[at] for at in (0, 1, 0, 1))
 
 
 def test_a_job_that_runs_twice_saves_once(context):
@@ -100,7 +111,7 @@ def test_a_job_that_runs_twice_saves_once(context):
     first, second = (add_to(job, classifier_id, "c0", IMAGES[1]) for _ in range(2))
     assert (second.example_count, second.added) == (2, first.added)
     request = AddJob(classifier_id=classifier_id, body={"classes": [{"name": "more"}]})
-    assert [add.run(job, request).class_count for _ in range(2)] == [2, 2]
+    assert [additions.add(job, request).class_count for _ in range(2)] == [2, 2]
 
 
 def test_examples_and_a_change_of_backbone_that_overtake_each_other_end_in_one_space(context):
@@ -161,10 +172,10 @@ def test_features_of_other_weights_are_refused_until_the_images_are_embedded_aga
 def test_the_first_archive_format_still_predicts(context):
     reader = reader_for(context)
     with (FIXTURES / "archive-1.zip").open("rb") as file:
-        classifier_id = import_classifier(context.engine.settings, reader, file).id
+        classifier_id = import_classifier(reader, file).id
     # As a user of a later release would, should the backbone's space have moved on.
     body = {"backbone": "dinov2-small", "method": "none", "drop_examples_without_images": True}
-    change.run(context, ChangeJob(classifier_id=classifier_id, body=body))
+    changes.change(context, ChangeJob(classifier_id=classifier_id, body=body))
     examples = reader.snapshot(classifier_id).examples
     upload = Upload()
     queries = [{"sha256": upload.add(reader.image(classifier_id, examples[row].id))} for row in (0, 3)]

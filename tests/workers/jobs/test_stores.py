@@ -62,7 +62,7 @@ def test_a_worker_sees_the_request_its_images_and_why_others_were_rejected(store
 
 
 def test_an_ended_job_is_announced_and_its_images_are_dropped(store, new_job):
-    news, job, (request, upload) = queue.QueueName(), new_job(), with_images(noise(1))
+    news, job, (request, upload) = queue.Queue(), new_job(), with_images(noise(1))
     store.watch(news.put)
     if isinstance(store, RedisStore):
         wait_until(store.redis.pubsub_channels, "the subscription")

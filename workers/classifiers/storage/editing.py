@@ -6,10 +6,10 @@ in batches, while it has no owner and nobody sees it.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
@@ -18,7 +18,7 @@ from models.errors import Conflict, Unavailable
 from models.vectors import Floats
 from workers.classifiers.storage import tables
 from workers.classifiers.storage.database import Database
-from workers.classifiers.storage.reading import classes_of, examples_of, find_classifier, find_example
+from workers.classifiers.storage.reading import Reader, classes_of, examples_of, find_classifier, find_example
 from workers.classifiers.storage.records import (
     BATCH,
     FLOAT,
@@ -27,7 +27,6 @@ from workers.classifiers.storage.records import (
     ClassifierConfig,
     Content,
     Example,
-    Stale,
     batches,
     check_distinct,
     check_size,
@@ -36,10 +35,7 @@ from workers.classifiers.storage.records import (
     new_ids,
 )
 
-T = TypeVar("T")
-
 _ABANDONED_AFTER_US = 3600 * 10**6
-_ATTEMPTS = 20
 
 
 class Edit:
@@ -55,7 +51,7 @@ class Edit:
     def examples(self) -> list[Example]:
         return examples_of(self._connection, self.classifier.id)
 
-    def holds(self, part_id: str) -> bool:
+    def has_id(self, part_id: str) -> bool:
         """Whether a class or an example has this id."""
         queries = (
             select(table.c.id).where(table.c.id == part_id) for table in (tables.classes, tables.examples)
@@ -70,7 +66,7 @@ class Edit:
         self._count(classes=len(classes))
         for entry in classes:
             check_text(entry.name, entry.description)
-        self._connection.execute(insert(tables.classes), self._placed(classes))
+        self._connection.execute(insert(tables.classes), self._positioned(classes))
 
     def replace_class(self, changed: Class) -> None:
         check_distinct([*(entry for entry in self.classes() if entry.id != changed.id), changed])
@@ -93,7 +89,9 @@ class Edit:
         for batch in batches(contents):
             self._count(examples=len(batch))
             check_text(*(content.example.name for content in batch))
-            self._connection.execute(insert(tables.examples), self._placed([row.example for row in batch]))
+            self._connection.execute(
+                insert(tables.examples), self._positioned([row.example for row in batch])
+            )
             features = [{"example_id": row.example.id, "data": _to_bytes(row.features)} for row in batch]
             self._connection.execute(insert(tables.features), features)
             if images := [{"example_id": row.example.id, "data": row.image} for row in batch if row.image]:
@@ -133,7 +131,7 @@ class Edit:
         check_size(classes, examples)
         self.change(class_count=classes, example_count=examples)
 
-    def _placed(self, parts: Sequence[Class | Example]) -> list[dict[str, Any]]:
+    def _positioned(self, parts: Sequence[Class | Example]) -> list[dict[str, Any]]:
         first = self.classifier.next_position
         self.change(next_position=first + len(parts))
         return [
@@ -143,11 +141,11 @@ class Edit:
 
 
 @contextmanager
-def editing(database: Database, owner: str, classifier_id: str) -> Iterator[Edit]:
+def editing(reader: Reader, classifier_id: str) -> Iterator[Edit]:
     """All of the block's changes are saved, or none."""
-    with database.writing() as connection:
-        classifier = find_classifier(connection, owner, classifier_id, lock=True)
-        check_editable(classifier, owner)
+    with reader.database.writing() as connection:
+        classifier = find_classifier(connection, reader.owner, classifier_id, lock=True)
+        check_editable(classifier, reader.owner)
         edit = Edit(connection, replace(classifier, revision=classifier.revision + 1))
         yield edit
         edit.save()
@@ -163,8 +161,7 @@ def check_editable(classifier: Classifier, owner: str) -> None:
 
 
 def create(
-    database: Database,
-    owner: str,
+    reader: Reader,
     *,
     name: str,
     config: ClassifierConfig,
@@ -174,9 +171,9 @@ def create(
 ) -> str:
     """Save a classifier, whole or not at all, and return its id. A `request_key` is saved only once.
 
-    `contents` is drawn on between transactions, so it may be slow.
+    `contents` is read between transactions, so it may be slow.
     """
-    now, origin = _now_us(), next(new_ids(request_key))
+    database, now, origin = reader.database, _now_us(), next(new_ids(request_key))
     classifier = Classifier(id=next(new_ids()), name=name, config=config, created_us=now, updated_us=now)
 
     @contextmanager
@@ -197,31 +194,23 @@ def create(
             with step() as edit:
                 edit.add_examples(batch)
         with suppress(IntegrityError), step() as edit:
-            edit.change(owner=owner, origin=origin, created_us=_now_us())
+            edit.change(owner=reader.owner, origin=origin, created_us=_now_us())
     finally:
         with suppress(Unavailable):
-            _sweep(database, classifier.id)
+            _remove_ownerless(database, classifier.id)
     with database.reading() as connection:
         columns = tables.classifiers.c
         return str(connection.scalar(select(columns.id).where(columns.origin == origin)))
 
 
-def remove(database: Database, owner: str, classifier_id: str) -> None:
+def remove(reader: Reader, classifier_id: str) -> None:
     """Its features and images are gone from the database when this returns."""
-    with editing(database, owner, classifier_id) as edit:
+    with editing(reader, classifier_id) as edit:
         edit.change(owner=None, origin=None)
-    _sweep(database, classifier_id)
+    _remove_ownerless(reader.database, classifier_id)
 
 
-def until_fresh(work: Callable[[], T]) -> T:
-    """Do the work again whenever another edit got in its way."""
-    for _ in range(_ATTEMPTS - 1):
-        with suppress(Stale):
-            return work()
-    return work()
-
-
-def _sweep(database: Database, classifier_id: str) -> None:
+def _remove_ownerless(database: Database, classifier_id: str) -> None:
     """Remove this classifier if it has no owner, and any that a killed process left half done."""
     columns, examples = tables.classifiers.c, tables.examples.c
     unwanted = (columns.id == classifier_id) | (columns.updated_us < _now_us() - _ABANDONED_AFTER_US)

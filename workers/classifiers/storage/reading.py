@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Table, func, select, tuple_
 from models.errors import InvalidInput, NotFound
 from models.vectors import Floats
 from workers.classifiers.storage import tables
-from workers.classifiers.storage.database import Database
+from workers.classifiers.storage.database import open_database
 from workers.classifiers.storage.records import (
     FLOAT,
     Class,
@@ -22,7 +22,7 @@ from workers.classifiers.storage.records import (
     batches,
     find_class,
 )
-from workers.settings import SHARED
+from workers.settings import SHARED, Settings
 
 _ID = re.compile("[0-9a-f]{32}")
 _CLASS_COLUMNS = [tables.classes.c[name] for name in Class._fields]
@@ -32,9 +32,8 @@ _EXAMPLE_COLUMNS = [tables.examples.c[name] for name in Example._fields]
 class Reader:
     """Each method is one short transaction, or one for each batch."""
 
-    def __init__(self, database: Database, owner: str) -> None:
-        self.database = database
-        self.owner = owner
+    def __init__(self, settings: Settings, owner: str) -> None:
+        self.settings, self.database, self.owner = settings, open_database(settings), owner
 
     def classifier(self, classifier_id: str) -> Classifier:
         with self.database.reading() as connection:
@@ -42,9 +41,12 @@ class Reader:
 
     def outline(self, classifier_id: str) -> tuple[Classifier, list[Class], dict[str, int]]:
         """The classifier, its classes, and the number of examples under each class's id."""
+        columns = tables.classes.c
+        shots = select(func.count()).where(tables.examples.c.class_id == columns.id).scalar_subquery()
+        query = select(columns.id, shots).where(columns.classifier_id == classifier_id)
         with self.database.reading() as connection:
             classifier = find_classifier(connection, self.owner, classifier_id)
-            return classifier, classes_of(connection, classifier_id), shots_of(connection, classifier_id)
+            return classifier, classes_of(connection, classifier_id), dict(connection.execute(query).all())
 
     def snapshot(self, classifier_id: str) -> Snapshot:
         with self.database.reading() as connection:
@@ -106,10 +108,8 @@ class Reader:
         done = 0
         for batch in batches(example_ids):
             with self.database.reading() as connection:
-                if (
-                    find_classifier(connection, self.owner, classifier.id).config.space
-                    != classifier.config.space
-                ):
+                current = find_classifier(connection, self.owner, classifier.id)
+                if current.config.space != classifier.config.space:
                     raise Stale
                 data = b"".join(_values(connection, tables.features, batch))
             rows[done : done + len(batch)] = np.frombuffer(data, FLOAT).reshape(len(batch), -1)
@@ -154,14 +154,6 @@ def examples_of(connection: Connection, classifier_id: str) -> list[Example]:
     columns = tables.examples.c
     query = select(*_EXAMPLE_COLUMNS).where(columns.classifier_id == classifier_id).order_by(columns.position)
     return list(map(Example._make, connection.execute(query).all()))
-
-
-def shots_of(connection: Connection, classifier_id: str) -> dict[str, int]:
-    """The number of examples under each class's id."""
-    columns = tables.classes.c
-    shots = select(func.count()).where(tables.examples.c.class_id == columns.id).scalar_subquery()
-    rows = connection.execute(select(columns.id, shots).where(columns.classifier_id == classifier_id))
-    return dict(rows.all())
 
 
 def _classifier(row: dict[str, object]) -> Classifier:

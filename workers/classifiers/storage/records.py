@@ -1,25 +1,28 @@
 """What is stored, as plain values, and the limits on it."""
 
+import functools
 import hashlib
-import unicodedata
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from models.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from models.vectors import Floats
 from workers.classifiers.schemas import SavedMethod
 from workers.limits import MAX_CLASSES
-from workers.schemas.items import ClassSpec
+from workers.schemas.items import ClassSpec, name_key
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 MAX_EXAMPLES = 200_000
 MAX_SCORES = 100_000_000  # examples times classes, which sets the memory of a fit
 BATCH = 256  # rows with large values in one statement
 FLOAT = "<f4"
+_ATTEMPTS = 20
 
 
 class Stale(Conflict):
@@ -27,6 +30,17 @@ class Stale(Conflict):
 
     def __init__(self) -> None:
         super().__init__("The classifier kept changing during this request. Send it again.")
+
+
+def retry_if_stale(work: Callable[P, T]) -> Callable[P, T]:
+    @functools.wraps(work)
+    def retrying(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_ATTEMPTS - 1):
+            with suppress(Stale):
+                return work(*args, **kwargs)
+        return work(*args, **kwargs)
+
+    return retrying
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,11 +121,6 @@ def batches(values: Iterable[T]) -> Iterator[list[T]]:
     remaining = iter(values)
     while batch := list(islice(remaining, BATCH)):
         yield batch
-
-
-def name_key(name: str) -> str:
-    """Names with the same key look alike, and count as one."""
-    return unicodedata.normalize("NFC", name.strip())
 
 
 def find_class(classes: Sequence[Class], reference: str) -> Class:

@@ -1,139 +1,133 @@
 """The fitted classifiers that a process keeps. Each use checks the stored revision, so none is ever stale."""
 
+import functools
 import threading
-from collections import OrderedDict
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from weakref import WeakValueDictionary
 
 import numpy as np
+from cachetools import LRUCache
 
 from models import pipeline
-from models.confidence.calibration import Calibration, calibrate
-from models.episode import Episode, Options
 from models.heads.updating import Updater
+from models.options import Options
 from models.vectors import Floats
-from workers.catalog.spaces import ClassNames, Space, name_vectors
-from workers.classifiers.storage.editing import until_fresh
-from workers.classifiers.storage.reading import Reader
-from workers.classifiers.storage.records import Classifier, Snapshot
-from workers.classifiers.tasks.intake import reader_for, space_of
-from workers.schemas.episodes import ClassSummary
+from workers.catalog.spaces import ClassNames, Space
+from workers.classifiers.storage.records import Classifier, Snapshot, retry_if_stale
+from workers.classifiers.tasks.inputs import reader_for, space_of
 from workers.tasks.context import Context
+from workers.tasks.predictions import NamedModel, summarise_classes
 
 _LEAST_BYTES = 2**18
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """One revision, ready to answer. The episode's rows and classes are in the snapshot's order."""
+class FittedClassifier:
+    """One revision, ready to answer. The model's rows and classes are in the snapshot's order."""
 
     snapshot: Snapshot
-    space: Space
     names: ClassNames
-    calibration: Calibration
-    example_ids: list[str]
-    summaries: list[ClassSummary]
-    warnings: tuple[str, ...]
-
-    def serves(self, classifier: Classifier, space: Space) -> bool:
-        """A base set can be built again without any edit of the classifier."""
-        return self.snapshot.classifier.revision >= classifier.revision and self.space.base is space.base
+    named: NamedModel
 
 
 @dataclass
 class _Slot:
+    classifier_id: str
     lock: threading.Lock = field(default_factory=threading.Lock)
-    fitted: Fitted | None = None
+    fitted: FittedClassifier | None = None
     updater: Updater = field(default_factory=Updater)
     size_bytes: int = _LEAST_BYTES
 
 
-_slots: OrderedDict[str, _Slot] = OrderedDict()  # by classifier id, last used last
-_slots_lock = threading.Lock()
+class _Slots:
+    """Keeps the classifier that was fitted last, whatever its size, and others within a budget."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._last: _Slot | None = None
+        self._others: LRUCache[str, _Slot] = LRUCache(max_bytes, attrgetter("size_bytes"))
+        self._alive: WeakValueDictionary[str, _Slot] = WeakValueDictionary()  # also those being fitted
+        self._lock = threading.Lock()
+
+    def get(self, classifier_id: str) -> _Slot:
+        with self._lock:
+            return self._others.get(classifier_id) or self._alive.setdefault(
+                classifier_id, _Slot(classifier_id)
+            )
+
+    def keep(self, slot: _Slot) -> None:
+        with self._lock, suppress(ValueError):  # the previous one may be larger than the budget
+            previous, self._last = self._last, slot
+            self._others.pop(slot.classifier_id, None)
+            if previous is not None and previous is not slot:
+                self._others[previous.classifier_id] = previous
 
 
-def load(context: Context, classifier_id: str) -> Fitted:
+_slots = functools.cache(_Slots)
+
+
+def load(context: Context, classifier_id: str) -> FittedClassifier:
     """The classifier with every edit that was acknowledged before this call."""
-    reader = reader_for(context)
-    classifier = reader.classifier(classifier_id)
-    space = space_of(context, classifier)
-    with _slots_lock:
-        slot = _slots.setdefault(classifier_id, _Slot())
-        _slots.move_to_end(classifier_id)
+    classifier = reader_for(context).classifier(classifier_id)
+    space, slots = space_of(context, classifier), _slots(context.engine.settings.classifier_cache_mb * 2**20)
+    slot = slots.get(classifier_id)
     with slot.lock:  # requests that come together share one fit
-        if slot.fitted and slot.fitted.serves(classifier, space):
-            return slot.fitted
-        with context.stage("fit"):
-            fitted = slot.fitted = until_fresh(lambda: _fit(context, reader, classifier_id, slot))
-    _evict(context.engine.settings.classifier_cache_mb * 2**20)
-    return fitted
+        if not (slot.fitted and _is_current(slot.fitted, classifier, space)):
+            with context.stage("fit"):
+                slot.fitted = _fit(context, slot)
+            slots.keep(slot)
+        return slot.fitted
 
 
-def _fit(context: Context, reader: Reader, classifier_id: str, slot: _Slot) -> Fitted:
-    snapshot = reader.snapshot(classifier_id)
-    space = space_of(context, snapshot.classifier)
-    if slot.fitted is None or slot.fitted.space.name != space.name:
+def _is_current(fitted: FittedClassifier, classifier: Classifier, space: Space) -> bool:
+    """A base set can be built again without any edit of the classifier."""
+    return (
+        fitted.snapshot.classifier.revision >= classifier.revision and fitted.named.space.base is space.base
+    )
+
+
+@retry_if_stale
+def _fit(context: Context, slot: _Slot) -> FittedClassifier:
+    snapshot = reader_for(context).snapshot(slot.classifier_id)
+    space, specs = space_of(context, snapshot.classifier), [entry.spec() for entry in snapshot.classes]
+    if slot.fitted is None or slot.fitted.named.space.name != space.name:
         slot.fitted, slot.updater = None, Updater()
-    names = _names(context, snapshot, space, slot.fitted)
-    labels = {entry.id: index for index, entry in enumerate(snapshot.classes)}
-    episode = Episode(
-        support=_support(reader, snapshot, slot.fitted),
-        labels=np.array([labels[example.class_id] for example in snapshot.examples], np.int64),
-        n_way=len(snapshot.classes),
-        names=names.vectors,
-        named=names.named,
-        base=space.base,
-        text_slice=space.text_slice,
+    method, as_owner = (
+        snapshot.classifier.config.method,
+        replace(context, owner=str(snapshot.classifier.owner)),
     )
+    names = _kept_names(slot.fitted, snapshot, space) or as_owner.class_names(space, specs, method)
+    positions = {entry.id: index for index, entry in enumerate(snapshot.classes)}
+    labels = np.array([positions[example.class_id] for example in snapshot.examples], np.int64)
+    ids = [example.id for example in snapshot.examples]
+    episode = space.episode(_support(context, snapshot.classifier, ids, slot.fitted), labels, names)
     slot.fitted = None  # frees its arrays before the new ones are made
-    example_ids = [example.id for example in snapshot.examples]
-    result = pipeline.fit(
-        episode,
-        Options(method=snapshot.classifier.config.method),
-        solver=lambda problem: slot.updater.solve(problem, example_ids, list(labels)),
-    )
+    solver = functools.partial(slot.updater.solve, row_ids=ids, class_ids=list(positions))
+    model = pipeline.fit(episode, Options(method=method), solver=solver)
+    model.calibration()  # now, while the lock keeps other requests from repeating it
     # The support, and about as much again for its projection and the coefficients.
     slot.size_bytes = _LEAST_BYTES + 2 * episode.support.nbytes + slot.updater.size_bytes
-    counts = zip(snapshot.classes, episode.shots.tolist(), result.name_used.tolist(), strict=True)
-    summaries = [
-        ClassSummary(name=entry.name, examples=shots, name_used=used) for entry, shots, used in counts
-    ]
-    calibration = calibrate(episode, result.head)
-    return Fitted(
-        snapshot, space, names, calibration, example_ids, summaries, names.warnings + result.warnings
+    classes, unusable = summarise_classes(specs, episode, model.name_used)
+    return FittedClassifier(
+        snapshot, names, NamedModel(model, space, classes, ids, names.warnings + unusable)
     )
 
 
-def _names(context: Context, snapshot: Snapshot, space: Space, kept: Fitted | None) -> ClassNames:
-    classifier = snapshot.classifier
-    if classifier.config.method == "none":
-        return ClassNames(None, np.zeros(len(snapshot.classes), bool), ())
-    if (
-        kept
-        and kept.space.base is space.base
-        and (kept.snapshot.classifier.config, kept.snapshot.classes) == (classifier.config, snapshot.classes)
-    ):
-        return kept.names
-    with context.stage("names") as progress:
-        specs = [entry.spec() for entry in snapshot.classes]
-        return name_vectors(context.engine, str(classifier.owner), space, specs, progress)
+def _kept_names(kept: FittedClassifier | None, snapshot: Snapshot, space: Space) -> ClassNames | None:
+    if kept is None or kept.named.space.base is not space.base or kept.snapshot.classes != snapshot.classes:
+        return None
+    return kept.names if kept.snapshot.classifier.config == snapshot.classifier.config else None
 
 
-def _support(reader: Reader, snapshot: Snapshot, kept: Fitted | None) -> Floats:
+def _support(
+    context: Context, classifier: Classifier, ids: list[str], kept: FittedClassifier | None
+) -> Floats:
     """Only the features that the last fit did not have are read."""
-    ids = [example.id for example in snapshot.examples]
-    if kept is None or not kept.example_ids:
-        return reader.features(snapshot.classifier, ids)
-    earlier = {example_id: row for row, example_id in enumerate(kept.example_ids)}
+    if kept is None or not kept.named.example_ids:
+        return reader_for(context).features(classifier, ids)
+    earlier = {example_id: row for row, example_id in enumerate(kept.named.example_ids)}
     rows = np.array([earlier.get(example_id, -1) for example_id in ids], np.int64)
-    new = np.flatnonzero(rows < 0)
-    support = kept.calibration.episode.support[rows]
-    support[new] = reader.features(snapshot.classifier, [ids[row] for row in new])
+    support, new = kept.named.model.episode.support[rows], np.flatnonzero(rows < 0)
+    support[new] = reader_for(context).features(classifier, [ids[row] for row in new])
     return support
-
-
-def _evict(max_bytes: int) -> None:
-    """The classifier that was used last stays, whatever its size."""
-    with _slots_lock:
-        total = sum(slot.size_bytes for slot in list(_slots.values())[:-1])
-        while total > max_bytes:
-            total -= _slots.popitem(last=False)[1].size_bytes

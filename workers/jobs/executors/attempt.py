@@ -4,12 +4,12 @@ import logging
 import threading
 import time
 from dataclasses import dataclass, field
-from importlib import import_module
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Protocol
 
 from models.errors import Cancelled, FewsightError, Unavailable, full_disk
 from workers.jobs.kinds import KINDS
-from workers.jobs.records import Job, Progress
+from workers.jobs.records import Failure, Job, Progress
 from workers.jobs.stores.store import Input
 from workers.schemas.results import Result, json_result
 
@@ -40,7 +40,7 @@ class Attempt:
             report=self._report,
             timings_ms=self.timings_ms,
         )
-        answer = import_module(KINDS[self.job.kind].task).run(context, given.request)
+        answer = resolve_name(KINDS[self.job.kind].task)(context, given.request)
         return answer if isinstance(answer, Result) else json_result(answer)
 
     def explain(self, error: Exception) -> FewsightError:
@@ -64,3 +64,16 @@ class Attempt:
             done=max(self.progress.done, start + (end - start) * update.progress),
             metrics=update.metrics or self.progress.metrics,
         )
+
+
+class ProcessLost(Exception):
+    """The process that ran a task died."""
+
+
+class Executor(Protocol):
+    """Where a worker's tasks run."""
+
+    @property
+    def not_ready(self) -> Failure | None: ...
+
+    def run(self, attempt: Attempt, given: Input) -> Result: ...

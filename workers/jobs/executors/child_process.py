@@ -15,11 +15,10 @@ from typing import IO, Any
 from pydantic import BaseModel, ValidationError
 
 from workers import logs
-from workers.jobs.executors.attempt import Attempt
+from workers.jobs.executors.attempt import Attempt, ProcessLost
 from workers.jobs.kinds import KINDS
-from workers.jobs.records import Failure, Job, Progress
+from workers.jobs.records import TICK_S, Failure, Job, Progress
 from workers.jobs.stores.store import Input, dump_request
-from workers.jobs.worker import TICK_S, ProcessLost
 from workers.schemas.results import JSON, Result
 from workers.settings import Settings
 from workers.uploads import Upload

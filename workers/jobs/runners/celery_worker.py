@@ -17,12 +17,13 @@ from billiard.util import get_logger
 from celery import signals
 
 from models.errors import FewsightError, Unavailable
+from workers.jobs.executors.attempt import Executor
 from workers.jobs.executors.child_process import ChildProcessExecutor
 from workers.jobs.metrics import WorkerMetrics
-from workers.jobs.records import Failure, QueueName
+from workers.jobs.records import TICK_S, Failure, QueueName
 from workers.jobs.runners.distributed import TASK, Presence, broker_queue, celery_app
 from workers.jobs.stores.redis_store import RedisStore
-from workers.jobs.worker import TICK_S, Executor, Worker
+from workers.jobs.worker import Worker
 from workers.settings import Settings
 
 logger = logging.getLogger(__name__)

@@ -5,10 +5,10 @@ import { apiKey, askForKey } from "./key.js";
 const UNREACHABLE = "unreachable";
 
 class ApiError extends Error {
-  constructor(detail, code, status = 0) {
+  /** `location` and `reason` come with an error about one item of the request. */
+  constructor(detail, code, status = 0, { location, reason } = {}) {
     super(detail);
-    this.code = code;
-    this.status = status;
+    Object.assign(this, { code, status, location, reason });
   }
 }
 
@@ -59,5 +59,5 @@ async function send(method, path, body, extraHeaders = {}) {
   // A proxy's errors are not JSON, and do not say what became of the request.
   const problem = await response.json().catch(() => ({}));
   const detail = problem.detail ?? `The server answered ${response.status} ${response.statusText}.`;
-  throw new ApiError(detail, problem.code ?? UNREACHABLE, response.status);
+  throw new ApiError(detail, problem.code ?? UNREACHABLE, response.status, problem);
 }

@@ -57,7 +57,7 @@ export async function answerSome(space, queries) {
   predictions.forEach((prediction, row) => {
     const query = asked[row];
     if (prediction.error?.code === "unknown_sha256") forgetDigests([query]);
-    else if (prediction.error) query.error = cause(prediction.error.detail);
+    else if (prediction.error) query.error = cause(prediction.error.reason);
     else query.answer = answerOf(prediction, version, examples);
   });
 }

@@ -6,7 +6,6 @@ import { backboneOf } from "./state.js";
 const [FEWEST, MOST] = [4, 128];
 const BATCH_MS = 1500; // long enough to keep the server busy, short enough for progress to move
 const BATCH_BYTES = 32 * 2 ** 20;
-const PLACE = /^\w+\[(\d+)\] '[^']*': /; // how an error's detail names its image
 
 let batchSize = 16;
 
@@ -24,11 +23,8 @@ export function forgetDigests(photos) {
   for (const { reading } of photos) if (reading) reading.sha256 = null;
 }
 
-/** An error's detail, without the place in the request, to be shown beside the image. */
-export function cause(detail) {
-  const text = detail.replace(PLACE, "");
-  return text.charAt(0).toUpperCase() + text.slice(1);
-}
+/** Why an image was refused, as a sentence to show beside it. */
+export const cause = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** The first of `photos`, as many as one upload should hold, each as `[photo, blob]`. */
 export async function nextBatch(photos) {
@@ -64,9 +60,9 @@ export async function readSome(space, photos) {
       photo.reading = { backbone, sha256: sha256[row], features: Float32Array.from(features[row]) };
     });
   } catch (error) {
-    const row = error.status === 413 && batch.length === 1 ? 0 : error.message.match(PLACE)?.[1];
+    const row = error.status === 413 && batch.length === 1 ? 0 : error.location?.[1];
     if (row === undefined) throw error;
-    batch[row][0].error = cause(error.message);
+    batch[row][0].error = cause(error.reason ?? error.message);
     resize(batchSize / 2); // the rest must be sent again, and broken files tend to come together
   }
 }

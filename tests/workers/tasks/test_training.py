@@ -4,22 +4,25 @@ import base64
 import json
 import resource
 import shutil
+import signal
 import subprocess
+import sys
 import tomllib
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from models.backbones.trained import base_set_path
+from models.backbones.trained import BASE_SET_FILE
 from models.base_sets.base_set import BaseSet
 from models.errors import Cancelled, Conflict, InvalidInput, NotFound, Unavailable
 from models.training.data.listing import list_images
 from models.training.recipes.schema import PretrainRecipe
-from tests.servers import BIN, environment, fewsight
+from tests.servers import environment, fewsight
 from workers.catalog import trained
 from workers.catalog.backbones import find_backbone
 from workers.engine.engine import Engine
@@ -66,7 +69,7 @@ def pretrained(context):
 
 
 def pretrain(context, name, **fields):
-    return training.run(
+    return training.train(
         context, PretrainRequest(**{"name": name, "data": "colours", "recipe": RECIPE} | fields)
     )
 
@@ -86,7 +89,7 @@ def classify(context, backbone, **options):
     }
     upload = Upload()
     request = EpisodeRequest.model_validate(body | options, context=upload)
-    answer = episodes.run(replace(context, read_image=upload.read), request)
+    answer = episodes.classify(replace(context, read_image=upload.read), request)
     return [prediction["label"] for prediction in answer.model_dump()["predictions"]]
 
 
@@ -109,7 +112,7 @@ def test_a_trained_backbone_is_served_at_once(context, pretrained, method):
 
 def test_the_base_set_holds_the_features_that_serving_gives(context, settings, pretrained):
     backbone = find_backbone(context.engine.settings, "first", "alice")
-    base = BaseSet.load(base_set_path(backbone.parts[0]))
+    base = BaseSet.load(Path(backbone.parts[0].source, BASE_SET_FILE))
     files = sorted((settings.datasets / "colours" / "train" / "black").iterdir())
     served = context.engine.embed(backbone, [*map(str, range(8))], lambda key: files[int(key)].read_bytes())
     assert (base.space, base.class_names) == (pretrained.space, tuple(sorted(COLOURS["train"])))
@@ -147,7 +150,7 @@ def test_meta_training_goes_on_from_a_backbone_and_reports_what_its_crops_learne
         drawn = settings.folder("training", "alice").glob("meta.*/*.png")
         figures[update.metrics.get("step")] = {path.name for path in drawn}
 
-    result = training.run(
+    result = training.train(
         replace(context, report=report),
         MetaTrainRequest(name="meta", data="colours", start_from="first", recipe=recipe),
     )
@@ -204,16 +207,24 @@ def test_a_full_disk_fails_the_job_and_the_next_goes_on_from_its_checkpoint(cont
     assert weights_of(settings, "full") == weights_of(settings, "first")
 
 
+DIE_AT_FIRST_LINE = """
+import os, signal
+from service.cli import console, main
+
+warn = console.warn
+console.warn = lambda line: (warn(line), os.kill(os.getpid(), signal.SIGKILL))
+main.main()
+"""
+
+
 def test_a_killed_command_resumes_to_the_weights_of_an_unbroken_run(context, settings):
     recipe, data = RECIPE | {"epochs": 8}, settings.datasets / "colours"
     command = ["pretrain", "killed", data, "--recipe", settings.home.parent / "recipe.toml", "--json"]
     command[4].write_text("\n".join(f"{name} = {value}" for name, value in recipe.items()))
     env = environment(settings.home, device="cpu")
-    with subprocess.Popen(
-        [BIN / "fewsight", *command], env=env, stderr=subprocess.PIPE, text=True
-    ) as process:
-        first_epoch = next(line for line in process.stderr if line.startswith("epoch 1"))
-        process.kill()
+    killed = subprocess.run([sys.executable, "-c", DIE_AT_FIRST_LINE, *command], env=env, capture_output=True)
+    first_epoch = killed.stderr.decode().splitlines()[-1]
+    assert (killed.returncode, first_epoch[:8]) == (-signal.SIGKILL, "epoch 1 ")
     assert trained.find_trained(settings, "killed", SHARED) is None
 
     resumed = fewsight(*command, home=settings.home, device="cpu")

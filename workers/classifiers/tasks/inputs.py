@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from models.errors import Conflict, FewsightError, InvalidInput
-from workers.catalog.spaces import Space, name_vectors, resolve_space
+from workers.catalog.spaces import Space, resolve_space
 from workers.classifiers.schemas import SavedMethod
-from workers.classifiers.storage.database import open_database
 from workers.classifiers.storage.images import reduce
 from workers.classifiers.storage.reading import Reader
 from workers.classifiers.storage.records import (
@@ -21,7 +20,7 @@ from workers.classifiers.storage.records import (
     Example,
     check_text,
 )
-from workers.schemas.items import Item
+from workers.schemas.items import LocatedItem
 from workers.tasks.context import Context
 from workers.tasks.features import item_features
 from workers.uploads import digest_of
@@ -30,8 +29,8 @@ _CURE = "Setting its `backbone` (PATCH, or `fewsight classifier change`) embeds 
 
 
 @dataclass(frozen=True)
-class Intake:
-    """A request's examples, all of them good. `contents` reads their images back one at a time."""
+class PreparedExamples:
+    """A request's examples, all of them readable. `contents` reads their images back one at a time."""
 
     examples: list[Example]
     contents: Iterator[Content]
@@ -39,7 +38,7 @@ class Intake:
 
 
 def reader_for(context: Context) -> Reader:
-    return Reader(open_database(context.engine.settings), context.owner)
+    return Reader(context.engine.settings, context.owner)
 
 
 def request_key(context: Context, request: BaseModel) -> str:
@@ -48,10 +47,9 @@ def request_key(context: Context, request: BaseModel) -> str:
 
 
 def config_of(space: Space, base_set: str | None, method: SavedMethod) -> ClassifierConfig:
-    """Names the backbone outright, so that a new default on the server changes nothing."""
-    backbone = space.backbone.name if space.backbone else None
+    """Always names the backbone, so that a new default on the server changes nothing."""
     return ClassifierConfig(
-        backbone=backbone, base_set=base_set, space=space.name, dim=space.dim, method=method
+        backbone=space.backbone_name, base_set=base_set, space=space.name, dim=space.dim, method=method
     )
 
 
@@ -76,34 +74,26 @@ def space_of(context: Context, classifier: Classifier) -> Space:
 
 def check_names(context: Context, space: Space, method: SavedMethod, classes: Sequence[Class]) -> list[str]:
     """Encode the names now, so that a bad `semantic` fails the edit and not every later prediction."""
-    if method == "none":
-        return []
-    with context.stage("names") as progress:
-        specs = [entry.spec() for entry in classes]
-        return list(name_vectors(context.engine, context.owner, space, specs, progress).warnings)
+    return context.class_names(space, [entry.spec() for entry in classes], method).warnings
 
 
 @contextmanager
-def take_in(
-    context: Context,
-    space: Space,
-    items: Sequence[tuple[str, Item]],
-    class_ids: Sequence[str],
-    ids: Iterator[str],
-) -> Iterator[Intake]:
+def prepare_examples(
+    context: Context, space: Space, items: Sequence[LocatedItem], class_ids: Sequence[str], ids: Iterator[str]
+) -> Iterator[PreparedExamples]:
     """Embed located items and reduce their images, which wait in a temporary file until they are saved."""
-    check_text(*(item.id for _, item in items))
+    check_text(*(each.item.id for each in items))
     features = item_features(context, "examples", items, space).features
     with tempfile.TemporaryFile() as spool:
         sizes = []
         with context.stage("images") as progress:
-            for done, (where, item) in enumerate(items, 1):
-                sizes.append(spool.write(_kept_image(context, space, where, item)))
+            for done, each in enumerate(items, 1):
+                sizes.append(spool.write(_kept_image(context, space, each)))
                 progress(done, len(items))
         spool.seek(0)
         examples = [
-            Example(next(ids), class_id, item.id, item.sha256, size > 0)
-            for class_id, (_, item), size in zip(class_ids, items, sizes, strict=True)
+            Example(next(ids), class_id, each.item.id, each.item.sha256, size > 0)
+            for class_id, each, size in zip(class_ids, items, sizes, strict=True)
         ]
         contents = (
             Content(example, row, spool.read(size) or None)
@@ -113,16 +103,16 @@ def take_in(
             f"No image is kept for the examples that came as `features` or `sha256` ({sizes.count(0):,}). "
             "They count in full, but cannot be shown, or embedded again for another backbone."
         )
-        yield Intake(examples, contents, [warning] if 0 in sizes and space.backbone else [])
+        yield PreparedExamples(examples, contents, [warning] if 0 in sizes and space.backbone else [])
 
 
-def _kept_image(context: Context, space: Space, where: str, item: Item) -> bytes:
+def _kept_image(context: Context, space: Space, located: LocatedItem) -> bytes:
     """Empty where the request did not bring the image."""
-    if item.sha256 is None or space.backbone is None:
+    if located.item.sha256 is None or space.backbone is None:
         return b""
     try:
-        return reduce(context.read_image(item.sha256), space.backbone.size)
+        return reduce(context.read_image(located.item.sha256), space.backbone.size)
     except FewsightError as error:
         if error.code == "unknown_sha256":
             return b""
-        raise error.about(where) from None
+        raise located.at_fault(error) from None

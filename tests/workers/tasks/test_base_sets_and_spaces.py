@@ -12,7 +12,7 @@ from models.vectors import unit
 from tests.models.evaluation.worlds import made_up_classes
 from workers.catalog import name_encoders
 from workers.catalog.base_sets import list_base_sets
-from workers.catalog.spaces import name_vectors, resolve_space
+from workers.catalog.spaces import ClassNames, name_vectors, resolve_space
 from workers.engine.engine import Engine
 from workers.schemas.base_set import BaseSetRequest
 from workers.schemas.evaluate import EvaluateRequest
@@ -46,11 +46,11 @@ def engine(folder):
 
 def build(engine, owner=SHARED, report=lambda update: None, **fields):
     request = BaseSetRequest(**{"name": "mine", "data": "base.npz", "names": "vectors.json"} | fields)
-    return base_set.run(Context(engine=engine, owner=owner, report=report), request)
+    return base_set.build(Context(engine=engine, owner=owner, report=report), request)
 
 
 def evaluated(engine, **fields):
-    return evaluate.run(
+    return evaluate.evaluate(
         Context(engine=engine), EvaluateRequest(**{"data": "novel.npz", "episodes": 30} | fields)
     )
 
@@ -133,7 +133,8 @@ def test_the_default_backbone_and_its_towers_come_with_their_part_of_the_shipped
     assert space.base.space == space.name == BUILT_IN[name].space
     assert space.base.features.shape[1] == space.dim
     assert space.name_encoder == "siglip2"
-    assert (space.text_slice is None) == (name == "dinov2-small")
+    episode = space.episode(space.base.features, space.base.labels, ClassNames(None, np.zeros(64, bool), []))
+    assert (episode.text_slice is None) == (name == "dinov2-small")
     assert resolve_space(engine, SHARED, name, "built-in").base is space.base
 
 

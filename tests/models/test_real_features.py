@@ -8,7 +8,7 @@ import pytest
 from models import pipeline
 from models.base_sets.base_set import BaseSet
 from models.data.feature_files import read_features
-from models.episode import Options
+from models.options import Options
 from models.semantics.glove import Glove
 from tests.models.episodes import hits, real_episodes, renamed
 
@@ -53,5 +53,5 @@ def test_the_papers_rectification_gains_with_equal_classes(sample):
 
 def test_a_lone_query_gets_the_inductive_answer(sample):
     episodes, queries, _ = sample([1] * 5, [1, 0, 0, 0, 0], 3)
-    answers = [pipeline.classify(episodes, queries, Options(transductive=each)) for each in (True, False)]
-    np.testing.assert_array_equal(answers[0].probabilities, answers[1].probabilities)
+    model = pipeline.fit(episodes, Options(transductive=True))
+    np.testing.assert_array_equal(model.predict(queries).probabilities, model.head.predict_proba(queries))

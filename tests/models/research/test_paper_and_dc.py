@@ -7,23 +7,26 @@ import torch
 from models import pipeline
 from models.base_sets.base_set import BaseSet
 from models.data.feature_files import read_features
-from models.episode import Episode, Options
+from models.episode import Episode
 from models.errors import LimitExceeded
 from models.evaluation.episodes import Protocol
 from models.evaluation.experiments import run_experiment
-from models.evaluation.scoring import Dataset
-from models.options import DEFAULT, LITERAL, PaperSettings
+from models.options import LITERAL, Options, PaperSettings
 from models.research import dc, paper
 from models.semantics.glove import Glove
 from models.vectors import unit
-from tests.models.evaluation.worlds import made_up_dataset
+from tests.models.evaluation.worlds import dataset_of, made_up_dataset
+
+DEFAULT = PaperSettings()
 
 
 @pytest.fixture(scope="module")
 def episode():
     dataset = made_up_dataset()
-    support = dataset.rows.features[[0, 30, 60]]
-    return Episode(support=support, labels=np.arange(3), n_way=3, names=dataset.names[:3], base=dataset.base)
+    support = dataset.whole.support[[0, 30, 60]]
+    return Episode(
+        support=support, labels=np.arange(3), n_way=3, names=dataset.whole.names[:3], base=dataset.whole.base
+    )
 
 
 def descend(episode, settings, borrow_from=(0, 1, 2), count=10):
@@ -89,7 +92,7 @@ def test_the_loop_gains_two_points_for_logistic_regression_at_one_shot(data, tmp
     labels = [train.class_names[label] for label in train.labels]
     vectors = {name: glove.vector(name) for name in train.class_names}
     base = BaseSet.build(train.features, labels, vectors, space="wrn", name_encoder=glove.identity)
-    dataset = Dataset(rows=val, names=np.stack([glove.vector(name) for name in val.class_names]), base=base)
+    dataset = dataset_of(val, np.stack([glove.vector(name) for name in val.class_names]), base)
     report = run_experiment("augment", dataset, Protocol(episodes=120), Options(method="stda-paper"))
     assert report.rows[1].difference.mean >= 2
 

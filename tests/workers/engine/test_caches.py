@@ -1,5 +1,6 @@
 import os
 
+import diskcache
 import pytest
 
 from tests.servers import Redis
@@ -50,8 +51,13 @@ def test_an_entry_larger_than_the_cache_is_not_kept(cache):
 
 
 def test_a_disk_cache_that_cannot_be_opened_only_misses(tmp_path):
-    (tmp_path / "cache-v1.sqlite").write_bytes(b"not a database" * 100)
+    (tmp_path / diskcache.core.DBNAME).write_bytes(b"not a database" * 100)
     assert fill(DiskCache(tmp_path, BUDGET), 1) == {}
+
+
+def test_a_disk_cache_never_loads_a_pickle(tmp_path):
+    diskcache.Cache(tmp_path).set("entry", {"pickled": True})
+    assert DiskCache(tmp_path, BUDGET).get_many(["entry"]) == {}
 
 
 def test_on_a_broker_the_cache_leaves_most_of_the_memory_to_jobs(cache_server):

@@ -7,9 +7,9 @@ from models import pipeline
 from models.backbones.records import BUILT_IN, DEFAULT_BACKBONE
 from models.base_sets import base_set
 from models.base_sets.base_set import SHIPPED_PATH, BaseSet
-from models.episode import Options
 from models.errors import InvalidInput
 from models.evaluation.splits import class_split
+from models.options import Options
 from models.vectors import unit
 from tests.models.episodes import made_up_base, made_up_episode
 
@@ -26,7 +26,8 @@ def test_a_saved_base_set_gives_the_same_answers_and_bytes(tmp_path):
     assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
     assert (loaded.space, loaded.class_names) == ("made-up", episode.base.class_names)
     before, after = (
-        pipeline.classify(replace(episode, base=base), queries, Options()) for base in (episode.base, loaded)
+        pipeline.fit(replace(episode, base=base), Options()).predict(queries)
+        for base in (episode.base, loaded)
     )
     np.testing.assert_array_equal(before.probabilities, after.probabilities)
 
@@ -69,7 +70,9 @@ def test_the_smallest_base_set_still_serves():
         made_up_base().features[[0, 20]], ["a", "b"], dict(zip("ab", made_up_base().names[:2], strict=True))
     )
     episode = replace(episode, base=base, text_slice=None)
-    assert (pipeline.classify(episode, queries, Options()).probabilities.argmax(axis=1) == truth).mean() > 0.9
+    assert (
+        pipeline.fit(episode, Options()).predict(queries).probabilities.argmax(axis=1) == truth
+    ).mean() > 0.9
     assert pipeline.augment(episode, Options()).features.std(axis=1).min() > 0.01
 
 

@@ -1,4 +1,4 @@
-"""GET /backbones."""
+"""GET /backbones and GET /base-sets."""
 
 from typing import Literal
 
@@ -20,3 +20,20 @@ class BackboneInfo(BaseModel):
 
 class BackboneList(BaseModel):
     backbones: list[BackboneInfo]
+
+
+class BaseSetInfo(BaseModel):
+    name: str
+    origin: Literal["built_in", "shared", "own"]
+    backbone: str | None = Field(description="Null for a space that takes features and refuses images.")
+    space: str
+    dim: int
+    name_encoder: str
+    name_dim: int = Field(description="The length of a class's `semantic` vector.")
+    classes: int
+    examples: int
+
+
+class BaseSetList(BaseModel):
+    base_sets: list[BaseSetInfo]
+    warnings: list[str] = Field(description="Stored base sets that cannot be read.")
