@@ -54,7 +54,7 @@ ABLATIONS = (
         Protocol(n_way=2, shots=(1, 50)),
         Options(method="none"),
     ),
-    Ablation("Like for like", kernel, "LIKE_FOR_LIKE", 0.0, Protocol(n_way=16, shots=(0, 5))),
+    Ablation("Comparing by names alone", kernel, "BY_NAMES_ALONE", 0.0, Protocol(n_way=16, shots=(0, 5))),
     Ablation(
         "The inferred class mix",
         transduction,

@@ -1,4 +1,4 @@
-"""Gives each request an id, a line in the log and a place in the metrics. No body or header is logged."""
+"""Gives each request an id, and records it in the log and the metrics. No body or header is logged."""
 
 import logging
 import re
@@ -53,7 +53,7 @@ class Observe:
                 self._record(scope, status, time.perf_counter() - started)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        """By the route's pattern: a path can hold users' text, and would make labels without end."""
+        """By the route's pattern: a path can hold users' text, and would make unlimited labels."""
         route = getattr(scope.get("route"), "path", "other")
         method = scope["method"]
         self._requests.labels(method, route, status).inc()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
-from itertools import chain, takewhile
+from itertools import takewhile
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -104,10 +104,8 @@ def validation_failure(faults: Sequence[Mapping[str, Any]]) -> errors.FewsightEr
         return errors.LimitExceeded(f"{detail} Split it into smaller requests.")
     code = first["type"] if first["type"] in _OWN_FAULT_CODES else None
     # Pairs of a list's name and an index, as far as they lead to a class or an item.
-    pairs = takewhile(
-        lambda pair: pair[0] in _LISTS, zip(first["loc"][::2], first["loc"][1::2], strict=False)
-    )
-    location = tuple(chain.from_iterable(pairs))
+    pairs = zip(first["loc"][::2], first["loc"][1::2], strict=False)
+    location = tuple(step for pair in takewhile(lambda pair: pair[0] in _LISTS, pairs) for step in pair)
     reason = f"{_reason(first)}." if location else None
     return errors.InvalidInput(detail, code=code, location=location, reason=reason)
 

@@ -1,1 +1,1 @@
-"""What a job is and how it runs."""
+"""Everything between a request and the maths: jobs, tasks, the engine and stored data."""

@@ -28,7 +28,7 @@ class JsonFormatter(logging.Formatter):
 
 
 def configure() -> None:
-    """Send this process's logs and warnings to stderr. Libraries are heard from only when they warn."""
+    """Send this process's logs and warnings to stderr. Libraries log only warnings and errors."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -1,4 +1,4 @@
-"""The images that come with a job. Requests refer to them by SHA-256, so they never travel inside one."""
+"""The images that come with a job. Its request holds only their SHA-256 digests."""
 
 import hashlib
 import tempfile

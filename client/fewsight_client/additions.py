@@ -1,9 +1,10 @@
 """Saving many examples in bounded requests, all of them or none.
 
-These images always go up in full: the server keeps a small copy of each, to show and to embed again.
+These images are always uploaded: the server keeps a small copy of each, to show and to embed again.
 """
 
 import functools
+import operator
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import Any, cast
@@ -14,7 +15,7 @@ from fewsight_client.items import Batch, Item, Json, in_full, raise_unreadable
 from fewsight_client.progress import measuring
 from fewsight_client.saved import EditedClassifier, SavedExample
 from fewsight_client.session import Call, Session
-from fewsight_client.uploads import Reader, Wired
+from fewsight_client.uploads import BatchReader, Wired
 
 
 class Addition:
@@ -58,7 +59,7 @@ class Addition:
     async def _in_batches(
         self, examples: list[Item], save: Callable[[Batch], Awaitable[None]]
     ) -> EditedClassifier:
-        reader = Reader(self._session, examples)
+        reader = BatchReader(self._session, examples)
         try:
             with measuring(self._session.config.progress, len(examples)) as meter:
                 while batch := await reader.next():
@@ -97,9 +98,7 @@ class Addition:
             self._latest = await self._session.fetch(EditedClassifier, Call("POST", path, body, keyed=True))
         except FewsightError as error:
             problem = error.problem
-            sent = problem and functools.reduce(
-                lambda part, step: part[step], problem.location, cast(Any, body)
-            )
+            sent = problem and functools.reduce(operator.getitem, problem.location, cast(Any, body))
             if problem and (item := next((item for item in wired if wired[item] is sent), None)):
                 error.detail = item.describe(problem.reason or problem.detail)
                 error.args = (error.detail,)

@@ -16,7 +16,15 @@ from fewsight_client.inputs import ClassItems
 from fewsight_client.items import Item, Json
 from fewsight_client.progress import measuring
 from fewsight_client.session import Call, Session
-from fewsight_client.uploads import Group, Reader, Wired, count_images, digests_first, is_miss, naming_images
+from fewsight_client.uploads import (
+    BatchReader,
+    Group,
+    Wired,
+    count_images,
+    digests_first,
+    is_miss,
+    send_by_digest,
+)
 
 MAX_ITEMS = 20_000  # the server's limit on the examples and queries of one request
 # Far more than a batch of uploads, because each request fits the examples again. Far fewer than the server's
@@ -51,7 +59,7 @@ async def classify(
     with measuring(session.config.progress, count_images([*examples, *queries])) as meter:
         for part in _parts(_identified(queries), size):
             groups = (Group("examples", examples), Group("queries", part, are_queries=True))
-            parts.append(await naming_images(session, groups, options, meter, functools.partial(send, part)))
+            parts.append(await send_by_digest(session, groups, options, meter, functools.partial(send, part)))
     return _joined(parts, queries, (prediction for part in parts for prediction in part))
 
 
@@ -68,7 +76,7 @@ async def predict(session: Session, path: str, queries: list[Item], options: Opt
         parts.append(answers)
         return [prediction.error for prediction in answers]
 
-    reader = Reader(session, _identified(queries))
+    reader = BatchReader(session, _identified(queries))
     with measuring(session.config.progress, len(queries)) as meter:
         while batch := await reader.next():
             await digests_first(session, batch, send)
@@ -87,7 +95,7 @@ async def augment(
 
     with measuring(session.config.progress, count_images([*examples, *queries])) as meter:
         groups = (Group("examples", examples), Group("queries", queries))
-        arrays = await naming_images(session, groups, options, meter, send)
+        arrays = await send_by_digest(session, groups, options, meter, send)
     values: Json = {
         name: arrays[name] if name.endswith(("features", "labels")) else arrays[name].tolist()
         for name in (field.name for field in fields(Augmented))
@@ -101,7 +109,7 @@ async def embed(session: Session, images: list[Item], options: Options) -> Featu
 
     with measuring(session.config.progress, count_images(images)) as meter:
         parts = [
-            await naming_images(session, [Group("images", part)], options, meter, send)
+            await send_by_digest(session, [Group("images", part)], options, meter, send)
             for part in _parts(images, QUERIES_A_REQUEST)
         ]
     return np.concatenate(parts)

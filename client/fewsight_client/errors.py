@@ -60,7 +60,7 @@ def error_for(code: str | None, detail: str, status: int | None) -> FewsightErro
     """An instance of the code's class and of the status's kind. An unknown code has only the kind."""
     kind = _BY_STATUS.get(status or 422, UnexpectedAnswer)
     exact = _BY_CODE.get(code or "", kind)
-    if status in _BY_STATUS and not issubclass(exact, (kind, Cancelled)):  # a 409 of its own kind
+    if status in _BY_STATUS and not issubclass(exact, (kind, Cancelled)):  # `Cancelled` is no `Conflict`
         exact = _of_both(exact, kind)
     return exact(detail, code=code, status=status)
 
@@ -75,7 +75,7 @@ def _of_both(exact: type[FewsightError], kind: type[FewsightError]) -> type[Fews
 
 
 class ConnectionFailed(FewsightError):
-    """No answer came. The client's own, like the next."""
+    """No answer came. This code and the next are the client's own."""
 
 
 class UnexpectedAnswer(FewsightError):

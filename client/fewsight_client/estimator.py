@@ -103,7 +103,7 @@ class FewsightClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         probabilities = np.array(
             [[answer.probabilities[name] for name in self.support_] for answer in answers]
         )
-        probabilities /= probabilities.sum(axis=1, keepdims=True)  # they were float32, which log_loss minds
+        probabilities /= probabilities.sum(axis=1, keepdims=True)  # float32 is too coarse for log_loss
         return probabilities
 
     def predict(self, X: Images) -> NDArray[Any]:

@@ -10,7 +10,7 @@ IMAGE_SUFFIXES = frozenset(
     f".{suffix}"
     for suffix in "apng avif bmp gif heic heif hif jfif jpe jpeg jpg mpo png tif tiff webp".split()  # noqa: SIM905
 )
-LITTER = frozenset({"$RECYCLE.BIN", "@eaDir", "System Volume Information", "__MACOSX", "__pycache__"})
+SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "@eaDir", "System Volume Information", "__MACOSX", "__pycache__"})
 
 
 def images_in(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
@@ -56,4 +56,4 @@ def _children(folder: Path) -> list[Path]:
         raise InvalidInput(
             f"{as_text(folder)} cannot be listed: {error.strerror}. Check the path."
         ) from error
-    return [folder / name for name in names if name[0] != "." and name not in LITTER]
+    return [folder / name for name in names if name[0] != "." and name not in SYSTEM_FOLDERS]

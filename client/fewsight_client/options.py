@@ -59,6 +59,6 @@ class ExampleChange(TypedDict, total=False):
 
 
 def check_names(options: Mapping[str, object], known: type) -> None:
-    """Refuse a misspelt option now, rather than after the images have gone up."""
+    """Refuse a misspelt option now, rather than after the images have been uploaded."""
     if unknown := [name for name in options if name not in known.__annotations__]:
         raise TypeError(f"There is no option {unknown[0]!r}. Use {', '.join(known.__annotations__)}.")

@@ -37,7 +37,7 @@ class Meter:
 def measuring(show: ShowProgress, total: int, unit: str = " images") -> Iterator[Meter]:
     if callable(show):
         yield Meter(total, show)
-    elif not (show and _someone_is_watching()):
+    elif not (show and _is_interactive()):
         yield Meter(total, lambda progress: None)
     else:
         with tqdm(total=total, unit=unit, delay=_BAR_DELAY_S, miniters=0, leave=False) as bar:
@@ -49,5 +49,5 @@ def measuring(show: ShowProgress, total: int, unit: str = " images") -> Iterator
             yield Meter(total, draw)
 
 
-def _someone_is_watching() -> bool:
+def _is_interactive() -> bool:
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -78,7 +78,7 @@ class Session:
         local = self._url.scheme == "http" and self._url.host in ("localhost", "127.0.0.1", "::1")
         self.runtime = runtime(trust_env=not local)
         key = (os.environ.get("FEWSIGHT_API_KEY", "") if config.api_key is None else config.api_key).strip()
-        if not key.isprintable():  # httpx would refuse it in words that hold the key
+        if not key.isprintable():  # httpx's own error would show the key
             raise InvalidInput("The API key has a line break or a control character in it. Copy it again.")
         self._authorization = f"Bearer {key}".encode() if key else None
         self._reached = False
@@ -209,7 +209,7 @@ def id_of(thing: str | HasId) -> str:
 
 
 class Resource:
-    """A group of operations. Those of a blocking class are its async twin's, so they use only the session."""
+    """A group of operations. A blocking class shares the async one's, so they use only the session."""
 
     def __init__(self, session: Session) -> None:
         self._session = session

@@ -1,4 +1,4 @@
-"""Getting images to the server in bounded requests, and only those whose features it lacks."""
+"""Uploading, in bounded requests, the images whose features the server lacks."""
 
 import functools
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ class Group:
     are_queries: bool = False
 
 
-class Reader:
+class BatchReader:
     """Reads items in batches of the size that the client was given."""
 
     def __init__(self, session: Session, items: Iterable[Item]) -> None:
@@ -57,7 +57,7 @@ async def digests_first(
             item.reject(error.code, error.reason or error.detail)
 
 
-async def naming_images(
+async def send_by_digest(
     session: Session,
     groups: Sequence[Group],
     options: Mapping[str, object],
@@ -66,8 +66,8 @@ async def naming_images(
 ) -> T:
     """Have the server hold the images' features, then `send` one request that names them by digest.
 
-    `send` raises `UnknownSha256` if some have been dropped since. Then those go up again; and should the
-    cache be down or too small, the request carries every image itself.
+    `send` raises `UnknownSha256` if some have been dropped since. Those are then uploaded again. If the
+    cache is down or too small, the request carries every image itself.
     """
     items = [item for group in groups for item in group.items]
     for fresh in (True, False):
@@ -83,7 +83,7 @@ async def naming_images(
 
 
 def count_images(items: Iterable[Item]) -> int:
-    """How far `naming_images` will advance its meter."""
+    """How far `send_by_digest` will advance its meter."""
     return sum(item.features is None for item in items)
 
 
@@ -96,7 +96,7 @@ async def _cache(
 ) -> None:
     names = _SPACE_OPTIONS + _VIEW_OPTIONS if group.are_queries else _SPACE_OPTIONS
     send = functools.partial(_post, session, {name: options[name] for name in names if name in options})
-    reader = Reader(session, images)
+    reader = BatchReader(session, images)
     while batch := await reader.next():
         await digests_first(session, batch, send)
         if not group.are_queries:

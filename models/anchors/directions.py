@@ -1,4 +1,4 @@
-"""Name anchors: the direction in feature space in which a class's name says that the class lies."""
+"""Name anchors: the direction in feature space that a class's name predicts for the class."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -70,7 +70,7 @@ def find_anchors(episode: Episode) -> Anchors:
         decoded = _scaled(base.decode(names), text)
         typical, prior = _measure(base, text and (text.start, text.stop))
     directions, offsets = place_names(names, decoded, base, text)
-    # A typical base name joins the mean, so that a lone name keeps a direction.
+    # The mean includes a typical base name, so that centring does not cancel a single name.
     mask = episode.has_name.astype(np.float32)
     count = mask.sum(axis=-1, keepdims=True) + 1
     directions = directions - (mask[..., None, :] @ directions + typical) / count[..., None]
@@ -112,7 +112,7 @@ def _measure(base: BaseSet, text: tuple[int, int] | None) -> tuple[Floats, NameP
     features, labels = base.features[rows] - base.mean, base.labels[rows]
     responses, own = features @ (directions - typical).T, one_hot(labels, len(directions)) > 0
     noise = max(float(responses[~own].std()), 1e-3)
-    # Where the names tell nothing about the base classes, an episode may still show that they do.
+    # A floor, as names that say nothing about the base classes may still help in an episode.
     gap = max(float(responses[own].mean() - responses[~own].mean()), noise / 2)
     credit = 1.0 if text else min(len(directions) / ENOUGH_CLASSES, 1.0)
     return typical, NamePrior(gap, noise, credit)

@@ -1,8 +1,8 @@
-"""How far to trust each name: the base set's prior, updated by the support set.
+"""The weight of each name: the base set's prior, updated by the support set.
 
 A name fits if the class's examples respond to it more than the other classes' examples do. Otherwise it is
 meaningless, or it belongs to another class. The size of a fitting name's lead, and the share of names that
-fit, are common to the episode, so names lend each other credit and doubt. Both are summed out on a grid.
+fit, are common to the episode, so each name is evidence about the others. Both are summed out on a grid.
 """
 
 from dataclasses import dataclass
@@ -32,9 +32,9 @@ PRIOR_STRENGTH = 16
 LEAST_DOUBT, MOST_DOUBT = 0.2, 0.5
 # weight = 1 / (1 / (SCALE * (name clarity / example clarity) ** POWER) + 1 / MOST), an empirical fit.
 WEIGHT_SCALE, WEIGHT_POWER, MOST_WEIGHT = 0.45, 3.0, 0.55
-# The names' clarity is measured on class means, which flatters it by about this power of their size.
+# The names' clarity is measured on class means, which overstates it by about this power of their size.
 SHOTS_POWER = 0.15
-# A name's offset is half believed when its square is this many times what the draw of classes explains.
+# A name's offset is shrunk by half when its square is this many times what the draw of classes explains.
 OFFSET_DOUBT = 12.0
 
 
@@ -80,7 +80,7 @@ def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarit
     usual_shots = 1 / np.mean(1 / shots[seen]) if seen.any() else 1
     advantage = prior.credit * gap / np.sqrt(leads.variance) / (example_clarity * usual_shots**SHOTS_POWER)
     odds = WEIGHT_SCALE * advantage**WEIGHT_POWER
-    # The more examples a class has, the less it needs a doubtful name. Alone, it cannot test its name.
+    # More examples make a doubtful name count less. A name cannot be tested without a second class.
     doubt = (1 - fits) * np.sqrt(np.where(seen & (leads.rivals > 0), shots, 1))
     fields = (
         gap,

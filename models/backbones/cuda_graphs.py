@@ -1,7 +1,7 @@
 """A forward pass as CUDA graphs, fed from pinned memory.
 
 A replay is one call in place of hundreds of kernel launches. That is most of a small batch's time, and with a
-large one each launch would have to win the interpreter's lock back from the threads that decode images.
+large one each launch would compete for the interpreter's lock with the threads that decode images.
 """
 
 from collections.abc import Callable, Sequence

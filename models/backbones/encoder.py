@@ -40,7 +40,7 @@ class Encoder:
     def __init__(self, backbone: Backbone, towers: Sequence[TowerEncoder], compute: Compute) -> None:
         self._parts = list(zip(towers, backbone.weights, strict=True))
         self._device = compute.device
-        # Other people's modules may do things that a graph cannot hold.
+        # Third-party modules may use operations that a CUDA graph cannot capture.
         ours = not any(isinstance(tower.network, ModuleTower) for tower in towers)
         self._graphed = Graphed(self.forward, self._device) if ours and self._device.type == "cuda" else None
 

@@ -89,7 +89,7 @@ DINOV2_SMALL = Tower(
     std=IMAGENET_STD,
     licence="Apache-2.0",
 )
-# Two thirds of the patches. SigLIP 2 does not survive a smaller input; DINOv2 was trained on several sizes.
+# Two thirds of the patches. SigLIP 2 loses accuracy on smaller inputs; DINOv2 was trained on several sizes.
 FAST = replace(DINOV2_SMALL, name="fast", size=182)
 
 DEFAULT_BACKBONE = "siglip2-base+dinov2-small"

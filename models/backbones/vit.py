@@ -22,7 +22,7 @@ class PatchEmbedding:
         self._patch = weight.shape[-1]
         self._grid = size // self._patch
         weight = weight.permute(0, 2, 3, 1).flatten(1)
-        # Always fp32: rounding here causes most of bf16's error on images with a blank ground.
+        # Always fp32: rounding here causes most of bf16's error on images with a blank background.
         device = checkpoint.compute.device
         self._project = Linear(weight, checkpoint[f"{name}.bias"], Compute(device, torch.float32))
         side = math.isqrt(len(positions))

@@ -146,7 +146,7 @@ class BaseSet:
         return {"means": self.means, "encoder": self.encoder, "centre": centre, "whitener": whitener}
 
     def adopt_fit(self, fit: Mapping[str, Floats]) -> None:
-        """Take what `export_fit` gave for an equal base set, and so skip fitting."""
+        """Use what `export_fit` gave for an equal base set, instead of fitting."""
         whitening = fit["centre"], fit["whitener"]
         vars(self).update(means=fit["means"], encoder=fit["encoder"], _whitening=whitening)
 
@@ -177,12 +177,12 @@ class BaseSet:
     def whiten(self, features: Floats) -> Floats:
         """Centre wire features (..., d), damp what varies within base classes, and scale to unit length."""
         mean, matrix = self._whitening
-        rows = self._even_out(features).reshape(-1, len(mean))
+        rows = self._root_if_rectified(features).reshape(-1, len(mean))
         return unit((rows - mean) @ matrix).reshape(features.shape)
 
     @cached_property
     def _whitening(self) -> tuple[Floats, Floats]:
-        rows = self._even_out(self.features)
+        rows = self._root_if_rectified(self.features)
         residuals = rows - class_means(rows, self.labels, len(self.class_names))[self.labels]
         scatter = residuals.T @ residuals
         identity = np.eye(len(scatter), dtype=np.float32)
@@ -191,8 +191,8 @@ class BaseSet:
         root = np.linalg.cholesky(identity + strength * scatter / max(scatter.diagonal().mean(), 1e-9))
         return rows.mean(axis=0), solve_triangular(root, identity, lower=True).T
 
-    def _even_out(self, features: Floats) -> Floats:
-        """Features that leave a ReLU are skewed; their square roots are nearer to Gaussian."""
+    def _root_if_rectified(self, features: Floats) -> Floats:
+        """The outputs of a ReLU are skewed; their square roots are nearer to Gaussian."""
         return unit(np.copysign(np.sqrt(np.abs(features)), features)) if self._rectified else features
 
     @cached_property
@@ -202,7 +202,7 @@ class BaseSet:
     def decode(self, names: Floats) -> Floats:
         """Predict the centred class means (..., d) of name vectors (..., s).
 
-        This is the decoder as kernel ridge regression, so that a name takes after the few base classes
+        This is the decoder as kernel ridge regression, so that a name is decoded from the few base classes
         nearest to it. A name that is far from all of them gets a short vector.
         """
         fit = self._anchor_fit

@@ -1,1 +1,1 @@
-"""How far an answer can be trusted: calibration, unknown images, prediction sets and the report."""
+"""The confidence of answers: calibration, unknown images, prediction sets and the report."""

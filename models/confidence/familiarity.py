@@ -55,14 +55,14 @@ def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> Fa
     if not count:
         return Familiarity(measure, observed, 0.0, 1.0)
     location = observed.sum() / (count + LOCATION_ROWS)
-    # Two examples of a class are each measured against the other, and so say one thing twice.
+    # A class of two examples gives the same leave-one-out score twice, so it counts once.
     freedom = max(count - 1 - int((held.shots == 2).sum()), (count - 1) // 2)
     spread = _spread(float(observed.var()) * count / max(count - 1, 1), freedom)
     return Familiarity(measure, observed, location, spread * np.sqrt(1 + 1 / count))
 
 
 def _spread(variance: float, freedom: int) -> float:
-    """The posterior mean of the spread. Its prior is near 1, but yields to examples that are much alike."""
+    """The posterior mean of the spread. Its prior is near 1, with tails that allow very similar examples."""
     log_likelihood = -freedom * (LOG_SPREADS + variance * np.exp(-2 * LOG_SPREADS) / 2)
     log_prior = student_log_prior(LOG_SPREADS, SPREAD_DOUBT)
     return float(softmax(log_likelihood + log_prior) @ np.exp(LOG_SPREADS))

@@ -1,4 +1,4 @@
-"""Which examples can stand in for future queries, by being left out one at a time."""
+"""Choosing the examples for leave-one-out estimates."""
 
 from dataclasses import dataclass
 
@@ -16,7 +16,7 @@ LARGEST_SCREENED_CLASS = 128  # beyond it, one copy hardly moves a class, and th
 
 @dataclass(frozen=True)
 class HeldOut:
-    """The support set without its copies: a left-out example whose copy stays in is no test.
+    """The support set without its copies, which would make a left-out example too easy to classify.
 
     Attributes:
         members: For each class, its rows, with one for each group of copies.

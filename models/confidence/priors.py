@@ -1,4 +1,4 @@
-"""The tuned numbers: what to expect of a classifier before its own examples can say.
+"""The tuned priors of calibration, which count most when the examples are few.
 
 `benchmarks/confidence.py --tune-on` fits them; docs/confidence.md says on what.
 """
@@ -19,7 +19,7 @@ class Priors:
 
     Attributes:
         sharpness: The coefficients of `temperature.covariates`, whose sum is the log of the factor on scores.
-        name_weight: What a name's response is worth beside the look of many examples.
+        name_weight: The weight of a name's response, relative to the visual part with many examples.
         within_share: The variance within a class, as a share of the distance to the nearest other class.
     """
 
@@ -32,5 +32,5 @@ DEFAULT = Priors()
 
 
 def student_log_prior(errors: ArrayLike, scale: float) -> Doubles:
-    """How far off a prior may be, up to a constant: mostly a little, but on unusual data by much."""
+    """The log density of Student's t, up to a constant. Its heavy tails allow for unusual data."""
     return -(TAIL_FREEDOM + 1) / 2 * np.log1p(np.square(errors, dtype=np.float64) / scale**2 / TAIL_FREEDOM)

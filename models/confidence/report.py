@@ -1,4 +1,4 @@
-"""What a classifier's own examples say about it, each scored as if it had been left out."""
+"""A classifier's leave-one-out report: accuracy, confusions, and wrong or duplicate examples."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -70,9 +70,8 @@ def leave_one_out(
 ) -> LeaveOneOutReport:
     left_out = _leave_out(episode, lambda rows: temperature(head.held_out(rows)), progress)
     count, right = len(left_out.rows), int((left_out.predicted == left_out.labels).sum())
-    cells = dict(
-        sorted(Counter(zip(left_out.labels.tolist(), left_out.predicted.tolist(), strict=True)).items())
-    )
+    pairs = zip(left_out.labels.tolist(), left_out.predicted.tolist(), strict=True)
+    cells = dict(sorted(Counter(pairs).items()))
     scores = LeaveOneOutScores(
         evaluated=count,
         accuracy=right / count if count else None,

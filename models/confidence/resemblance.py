@@ -1,9 +1,9 @@
 """How much an image resembles each class, on a scale that all classes share.
 
-Resemblance has two parts. The look is Fisher's transform of the image's cosine with the class mean, both
-centred on the base set; the transform gives photos and drawings about the same spread. The name is the
-image's response to the class's name. Each part is measured from the level that the class's own members
-are expected to reach, so that classes with 0, 1 and 100 examples compete fairly.
+Resemblance has two parts. The visual part is Fisher's transform of the image's cosine with the class mean,
+both centred on the base set; the transform gives photos and drawings about the same spread. The name part is
+the image's response to the class's name. The value expected of the class's own members is subtracted from
+each part, so that classes with 0, 1 and 100 examples are comparable.
 """
 
 from dataclasses import dataclass
@@ -21,8 +21,8 @@ from models.vectors import Flags, Floats, Integers, unit
 
 # Centring on the base set in full would hide that an image is of another kind altogether.
 CENTRING, NAME_CENTRING = 0.75, 0.5
-LOOK_SPREAD = 0.2  # within a class
-CORRELATION = 0.5  # between look and name within a class
+VISUAL_SPREAD = 0.2  # within a class
+CORRELATION = 0.5  # between the visual and the name part within a class
 NAME_ALONE_SPREAD = 1.15  # the base set's names are plain nouns; a client's vary more
 # With nothing to leave out, this stands for the whole spread of the best resemblance, which is narrower
 # below than that of one class.
@@ -35,7 +35,7 @@ NEAREST_SHARE = 0.9  # of the distance between any two base examples
 
 # How many observations each prior is worth.
 WITHIN_ROWS = 0.5
-LOOK_LEVEL_ROWS = 10.0
+VISUAL_LEVEL_ROWS = 10.0
 NAME_LEVEL_ROWS = 3.0
 BASE_LEVEL_CLASSES = 0.3
 UNSEEN_BASE_LEVEL_CLASSES = 3.0
@@ -58,15 +58,15 @@ class Resemblance:
     """A class's own members score about zero, with about unit spread."""
 
     centre: Floats  # (d,)
-    looks: Floats  # (n_way, d)
+    means: Floats  # (n_way, d)
     names: Floats  # (n_way, d)
     levels: Floats  # (n_way,) infinite for a class with neither examples nor a usable name
     spreads: Floats  # (n_way,)
 
     def __call__(self, features: Floats) -> Floats:
         """Score unit features (q, d) as (q, n_way)."""
-        looks = _fisher(unit(features - self.centre) @ self.looks.T)
-        scores: Floats = (looks + features @ self.names.T - self.levels) / self.spreads
+        visuals = _fisher(unit(features - self.centre) @ self.means.T)
+        scores: Floats = (visuals + features @ self.names.T - self.levels) / self.spreads
         return scores
 
 
@@ -86,19 +86,20 @@ def fit(episode: Episode, held: HeldOut, name_used: Flags, priors: Priors) -> tu
     """Also returns the scores of the held-out rows, each as if it were not an example, (rows, n_way)."""
     classes = _classes(episode, held)
     centre = np.zeros_like(classes.means[0]) if episode.base is None else CENTRING * episode.base.mean
-    look = _look(classes, centre, priors.within_share * _distance_between(episode, held))
+    visual = _visual(classes, centre, priors.within_share * _distance_between(episode, held))
     name = _name(classes, episode, name_used, priors.name_weight)
-    spreads = np.sqrt(look.spreads**2 + name.spreads**2 + 2 * CORRELATION * look.spreads * name.spreads)
-    spreads *= _doubt(classes)
+    spreads = np.sqrt(visual.spreads**2 + name.spreads**2 + 2 * CORRELATION * visual.spreads * name.spreads)
+    spreads *= _spread_factors(classes)
     resemblance = Resemblance(
         centre,
-        look.directions,
+        visual.directions,
         name.directions,
-        _floats(np.where(spreads > 0, look.levels + name.levels, np.inf)),
+        _floats(np.where(spreads > 0, visual.levels + name.levels, np.inf)),
         _floats(np.where(spreads > 0, spreads, 1)),
     )
     scores = resemblance(classes.features)
-    scores[np.arange(len(scores)), classes.labels] = (look.held_out + name.held_out) / spreads[classes.labels]
+    held_out = (visual.held_out + name.held_out) / spreads[classes.labels]
+    scores[np.arange(len(scores)), classes.labels] = held_out
     return resemblance, scores
 
 
@@ -114,7 +115,7 @@ def _classes(episode: Episode, held: HeldOut) -> _Classes:
     )
 
 
-def _doubt(classes: _Classes) -> Floats:
+def _spread_factors(classes: _Classes) -> Floats:
     """The factor on each class's spread, for how little is known about its level."""
     seen = classes.shots > 0
     if len(classes.labels):
@@ -124,7 +125,7 @@ def _doubt(classes: _Classes) -> Floats:
 
 def _distance_between(episode: Episode, held: HeldOut) -> float:
     """The usual `1 - cosine` from an example to the nearest example of another class."""
-    # Classes that lie farther apart than the base set's are no more varied within for that.
+    # Capped at the base set's: classes that lie farther apart do not vary more within.
     most = 0.5 if episode.base is None else NEAREST_SHARE * float(1 - episode.base.mean @ episode.base.mean)
     firsts = episode.support[[rows[0] for rows in held.members if len(rows)][:MOST_COMPARED_CLASSES]]
     if len(firsts) < 2:
@@ -133,7 +134,7 @@ def _distance_between(episode: Episode, held: HeldOut) -> float:
     return nearest if episode.base is None else min(nearest, most)
 
 
-def _look(classes: _Classes, centre: Floats, prior_within: float) -> _Part:
+def _visual(classes: _Classes, centre: Floats, prior_within: float) -> _Part:
     """`prior_within` stands in for the variance within a class until two examples share one."""
     seen, labels, mates = classes.shots > 0, classes.labels, classes.mates
     squares = ((classes.features - classes.mate_means) ** 2).sum(axis=1) * mates / (mates + 1)
@@ -142,28 +143,28 @@ def _look(classes: _Classes, centre: Floats, prior_within: float) -> _Part:
     noise = np.clip(within / max(total, 1e-6), 1e-3, 0.95)
 
     def expected(shots: Integers) -> Floats:
-        """The look of a new member, if members are their class's centre plus independent noise."""
+        """The visual part of a new member, if members are their class's centre plus independent noise."""
         return _fisher((1 - noise) / np.sqrt(1 - noise + noise / np.maximum(shots, 1)))
 
     cosines = (unit(classes.features - centre) * unit(classes.mate_means - centre)).sum(axis=1)
-    looks = _fisher(cosines) - expected(mates)
-    # A varied class gets a lower level, or it would bear all the false rejections. Two examples say
-    # nothing about that, since each is measured against the other.
-    excess = looks - looks.sum() / max(len(looks), 1)
+    visuals = _fisher(cosines) - expected(mates)
+    # A varied class gets a lower level, or it would get all the false rejections. Two examples do not
+    # show that, since each is measured against the other.
+    excess = visuals - visuals.sum() / max(len(visuals), 1)
     counts = np.bincount(labels, minlength=len(seen))
     sums = np.bincount(labels, excess, minlength=len(seen))
-    trust = 1 - LOOK_LEVEL_ROWS / (np.maximum(counts - 2, 0) + LOOK_LEVEL_ROWS)
+    trust = 1 - VISUAL_LEVEL_ROWS / (np.maximum(counts - 2, 0) + VISUAL_LEVEL_ROWS)
     return _Part(
         unit(classes.means - centre) * seen[:, None],
         _floats((expected(classes.shots) + trust * sums / np.maximum(counts, 1)) * seen),
-        _floats(LOOK_SPREAD * seen),
-        _floats(looks - trust[labels] * (sums[labels] - excess) / np.maximum(counts[labels] - 1, 1)),
+        _floats(VISUAL_SPREAD * seen),
+        _floats(visuals - trust[labels] * (sums[labels] - excess) / np.maximum(counts[labels] - 1, 1)),
     )
 
 
 def _name(classes: _Classes, episode: Episode, name_used: Flags, weight: float) -> _Part:
     shots, labels = classes.shots, classes.labels
-    # A decoded name adds nothing to an example's look, so it serves only where there is none.
+    # A decoded name adds nothing to the visual part, so it is used only for classes without examples.
     used = name_used & ((shots == 0) | (episode.text_slice is not None))
     if episode.names is None or not used.any():
         nothing = np.zeros(len(shots), np.float32)
@@ -179,7 +180,7 @@ def _name(classes: _Classes, episode: Episode, name_used: Flags, weight: float) 
         shared = (measured.sum() + base_classes * usual) / (len(measured) + base_classes)
         return _floats((count * own + NAME_LEVEL_ROWS * shared) / (count + NAME_LEVEL_ROWS))
 
-    # The fewer the examples, the noisier the look, and the more the name counts beside it.
+    # With fewer examples the visual part is noisier, so the name counts more.
     weights = _floats(weight * (1 + 1 / np.maximum(shots, 1)) * used)
     own_levels = level((classes.mate_means * directions[labels]).sum(axis=1), classes.mates)
     return _Part(

@@ -7,13 +7,13 @@ import numpy as np
 
 from models.vectors import Flags, Floats
 
-# The share of queries that use their allowance, for each that the names alone get wrong, and at the least.
+# The share of hard queries: this many for each that the names alone get wrong, and its minimum.
 HARD_PER_ERROR, LEAST_HARD = 1.25, 0.2
 
 
 @dataclass(frozen=True)
 class Sets:
-    """What the left-out examples say about how far down the ranking the true class can lie.
+    """Turns probabilities into prediction sets, by the leave-one-out probabilities of the true class.
 
     Attributes:
         own: The probability that each left-out example gave its own class, sorted.
@@ -41,10 +41,10 @@ class Sets:
         return members
 
     def _least_by_mass(self, probabilities: Floats, coverage: float) -> Floats:
-        """Trust the probabilities: drop the least likely classes while they hold little between them.
+        """Without a conformal quantile: drop the least likely classes while their sum is small.
 
-        Coverage is a promise about the average query. Easy queries use none of their allowance, so the
-        more of them there are, the more the others may leave out.
+        Coverage is an average over queries. Easy queries are always covered, so the more of them there
+        are, the more probability the others may drop.
         """
         hard = np.clip(HARD_PER_ERROR * (1 - self.name_accuracy), LEAST_HARD, 1)
         allowance = (1 - coverage) / hard

@@ -28,7 +28,7 @@ VARIETIES = (0.2, 1.1)  # the range that the prior rule was fitted on
 # The log of the correction to the prior rule.
 CORRECTIONS = np.linspace(-2, 1.5, 29, dtype=np.float32)
 CORRECTION_SPREAD = 0.25
-# Some labels may be wrong, and a few of those should not blur every answer.
+# Allow for some wrong labels, which would otherwise lower the confidence of every answer.
 MISLABELLED_SHARES = np.array([1e-4, 0.03, 0.1, 0.25])
 MISLABELLED_PRIOR = np.array([0.9, 0.05, 0.03, 0.02])
 MOST_RIVALS = 100
@@ -58,7 +58,7 @@ class Temperature:
             second, first = np.partition(scores, -2, axis=1)[:, -2:].T
             lead = first - second
         variance = (scatter + self.freedom * self.noise) / (max(rivals - 1, 0) + self.freedom)
-        # The noise has heavy tails, so a long lead proves less than its length suggests. With one example
+        # The noise has heavy tails, so a large lead is weaker evidence than it seems. With one example
         # a class, it is also the only sign that the classes are easy, and the two cancel.
         long_lead = self.repeats * np.log((1 + lead / np.sqrt(variance)) / USUAL_LEAD)
         about_episode = *self.name_shares, self.repeats, self.clarity, self.variety
@@ -95,7 +95,7 @@ def fit(head: KernelHead, held: HeldOut, scores: Floats, labels: Integers, prior
         variety=_variety(head.regression.support, head.regression.base),
         coefficients=np.array(priors.sharpness, np.float32),
     )
-    # A class's only example says how the other classes score, but leaves nothing of its own to be found by.
+    # A class's only example shows the noise of the other scores, but its own score cannot be tested.
     testable = shots[labels] > 1
     if count == 1 or not testable.any():
         return prior

@@ -1,4 +1,4 @@
-"""Images as people keep them: one folder for each class."""
+"""Reading folders of images, with one folder for each class."""
 
 import os
 import unicodedata

@@ -64,9 +64,7 @@ class Outcome:
 
 def by_pipeline(options: Options) -> Predictor:
     """The pipeline as it is served, with these options."""
-    return lambda episode, queries, projected: (
-        pipeline.fit(episode, options).predict(queries, projected()).labels
-    )
+    return lambda episode, rows, projected: pipeline.fit(episode, options).predict(rows, projected()).labels
 
 
 def score(

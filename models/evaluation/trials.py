@@ -59,9 +59,8 @@ def _baselines(given: Comparison) -> Iterator[Trial]:
     method, episodes, shots = given.options.method, given.episodes, given.episodes.shots
     yield given.trial(method)
     if (fewest := int(shots.min())) < shots.max():
-        yield replace(
-            given.trial(f"{method}, every class at {fewest}"), episodes=episodes.with_at_most(fewest)
-        )
+        balanced = episodes.with_at_most(fewest)
+        yield replace(given.trial(f"{method}, every class at {fewest}"), episodes=balanced)
     if given.options.transductive:
         yield given.trial(f"{method}, inductive", transductive=False)
     if method != "none" and shots.all():
@@ -75,9 +74,8 @@ def _baselines(given: Comparison) -> Iterator[Trial]:
 
 def _augment(given: Comparison) -> Iterator[Trial]:
     yield Trial("support only", baselines.logistic_regression, given.episodes)
-    yield Trial(
-        "support and synthetic", partial(baselines.logistic_on_augmented, given.options), given.episodes
-    )
+    augmented = partial(baselines.logistic_on_augmented, given.options)
+    yield Trial("support and synthetic", augmented, given.episodes)
 
 
 def _count(given: Comparison) -> Iterator[Trial]:

@@ -25,7 +25,7 @@ _LEAST_VARIANCE = 0.02
 
 @dataclass(frozen=True)
 class Balance:
-    """What the examples are worth.
+    """The weights of the examples and of the classes.
 
     Attributes:
         ridge: The noise variance of each support row, (..., n).
@@ -39,14 +39,14 @@ class Balance:
 
 
 def weigh_examples(episode: Episode, means: Floats) -> Balance:
-    """Calibration the support, whose class means are (..., n_way, d). Copies of an example count as one."""
+    """Weigh the support, whose class means are (..., n_way, d). Copies of an example count as one."""
     labels, copies = episode.labels, count_exact_copies(episode)
     distinct = class_means(np.reciprocal(copies)[..., None], labels, episode.n_way)[..., 0]
     shots = distinct * episode.shots.astype(np.float32)
     spread, looseness = _spread(episode, means, shots)
     damping = _damping(shots)
-    # The variance within classes over that between them, relative to the usual. Followed in full, it would
-    # count small classes of tight data as surer than they are: hence the power.
+    # The variance within classes over that between them, relative to the usual. The power below damps it, or
+    # small classes with little variance would be overconfident.
     noise = looseness * BETWEEN_SHARE / (1 - looseness * (1 - BETWEEN_SHARE))
     half = HALF_SHOTS * noise**0.6 * (1 + RIDGE_SHARE * (damping - 1))
     ridge = RIDGE * _on_grid(np.maximum(spread * looseness**2, _LEAST_VARIANCE))
@@ -78,7 +78,7 @@ def _spread(episode: Episode, means: Floats, shots: Floats) -> tuple[Floats, Flo
 
 
 def _damping(shots: Floats) -> Floats:
-    """The factor on each class's ridge. Unchecked, one large class would set the metric for all the rest."""
+    """The factor on each class's ridge, which keeps one large class from dominating the regression."""
     n_others = (shots > 0).sum(axis=-1, keepdims=True, dtype=np.float32) - 1
     others = (shots.sum(axis=-1, keepdims=True) - shots) / np.maximum(n_others, 1)
     limit = DOMINANCE * np.where(n_others > 0, np.maximum(others, 1), np.inf)

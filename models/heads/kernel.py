@@ -1,7 +1,7 @@
 """The default head: kernel ridge regression on the examples, blended with the names' anchors.
 
 Examples and names each give an estimate of a query's one-hot label. Both are scaled so that a new image of a
-class scores 1 on average, whatever its number of examples, and are then averaged by how much each can tell.
+class scores 1 on average, whatever its number of examples, and are then averaged by their precision.
 docs/method.md has the formulas and the measurements behind the constants.
 """
 
@@ -17,14 +17,14 @@ from models.heads import ridge, updating
 from models.heads.balance import weigh_examples
 from models.vectors import Flags, Floats, Integers, class_means, one_hot
 
-# Nearest-mean scoring charges a prototype half its squared length. These are its two terms that involve the
+# Nearest-mean scoring subtracts half of a prototype's squared length. Two terms of that involve the
 # name: the agreement of name and examples, and the length of a decoded anchor.
 AGREEMENT_COST, LENGTH_COST = 0.16, 0.35
 # Log probabilities are this times the square of the backbone's `example_clarity` times a fully precise score.
 TEMPERATURE = 2.4
 # How far a class without examples is compared with the rest by names alone.
-LIKE_FOR_LIKE = 0.8
-# Mistakes that the regression takes back do no harm, so names that make such mistakes can weigh more.
+BY_NAMES_ALONE = 0.8
+# Names whose errors the regression corrects can have more weight.
 CORRECTED_BONUS = 8.0
 _UNREACHABLE = -100.0
 
@@ -37,7 +37,7 @@ class Blend:
         directions: With `bias`, the names' part of the scores as an affine function of wire features.
         name_share: How much of each class's score rests on its name, from 0 to 1.
         slack: How the amount by which a query's scores miss a sum of 1 is shared among the classes.
-        precision: How much each class's name and examples tell together, from 0 to 1.
+        precision: How informative each class's name and examples are together, from 0 to 1.
         trust: Whether each name fits its examples, from 0 to 1.
         seen: Which classes have examples, (n_way,).
     """
@@ -57,8 +57,8 @@ class Blend:
         scores += self.slack[..., None, :] * (1 - scores.sum(axis=-1, keepdims=True))
         # A noisy score moves towards the undecided 1/2, or its class would win queries by chance.
         precision = self.precision[..., None, :]
-        steadiness = np.sqrt(precision / np.maximum(precision.max(axis=-1, keepdims=True), 1e-9))
-        scores = 0.5 + (scores - 0.5) * steadiness
+        scale = np.sqrt(precision / np.maximum(precision.max(axis=-1, keepdims=True), 1e-9))
+        scores = 0.5 + (scores - 0.5) * scale
         if self.seen.any() and not self.seen.all():
             scores[..., ~self.seen] = self._without_examples(scores, named)
         return np.where(precision > 0, scores, np.float32(_UNREACHABLE))
@@ -66,14 +66,14 @@ class Blend:
     def _without_examples(self, scores: Floats, named: Floats) -> Floats:
         """Scores of the classes that have only a name, by how far it leads the other classes' names.
 
-        A class with examples also scores high on its unseen relatives, which could never answer in kind.
+        Otherwise a class with examples would take the queries of similar classes that have none.
         """
         by_name = named / np.maximum(self.name_share[..., None, :], 1e-9)
         trust = self.trust[..., None, :]
         rivals = (trust * by_name + (1 - trust) * scores)[..., self.seen]
-        head_start = scores[..., self.seen].max(axis=-1, keepdims=True) - rivals.max(axis=-1, keepdims=True)
+        offset = scores[..., self.seen].max(axis=-1, keepdims=True) - rivals.max(axis=-1, keepdims=True)
         own = scores[..., ~self.seen]
-        lifted: Floats = own + LIKE_FOR_LIKE * (by_name[..., ~self.seen] + head_start - own)
+        lifted: Floats = own + BY_NAMES_ALONE * (by_name[..., ~self.seen] + offset - own)
         return lifted
 
 
@@ -113,7 +113,7 @@ class KernelHead:
         return self.blend.scores(self.regression.support[..., rows, :], regressed)
 
     def logits(self, queries: Floats, projected: Floats | None = None) -> Floats:
-        """The scores on the scale of log probabilities, by a fixed rule: surer with more to go on."""
+        """The scores on the scale of log probabilities, by a fixed rule that sharpens with more evidence."""
         precision: Floats = self.blend.precision.max(axis=-1)[..., None, None]
         scale = TEMPERATURE * example_clarity(self.regression.base) ** 2 * precision
         return scale * self.scores(queries, projected)
@@ -131,7 +131,7 @@ def fit(episode: Episode, solver: ridge.Solver = updating.solve) -> KernelHead:
     balance = weigh_examples(episode, means)
     shrinkage, blend = balance.shrinkage, _blend(anchors, evidence, balance.shrinkage, episode.shots > 0)
 
-    # The regression also learns the names' mistakes and takes them back, as far as examples can show them.
+    # The regression also fits and subtracts the names' errors, as far as the examples show them.
     learned = (shrinkage + (1 - shrinkage) * evidence.systematic) * (shrinkage > 0)
     correction = learned * blend.name_share
     regression = ridge.Regression(
@@ -164,7 +164,7 @@ def _blend(anchors: Anchors, evidence: NameEvidence, shrinkage: Floats, seen: Fl
 
 
 def _cost(anchors: Anchors, evidence: NameEvidence) -> Floats:
-    """What nearest-mean scoring would charge each decoded anchor, as a share of the gap, (..., n_way)."""
+    """What nearest-mean scoring subtracts for each decoded anchor, as a share of the gap, (..., n_way)."""
     if not anchors.decoded:
         return np.zeros_like(evidence.own)
     agreement = (evidence.own - evidence.offsets) / evidence.gap

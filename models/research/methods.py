@@ -48,9 +48,8 @@ def _one(episode: Episode, synthetic: Floats, name_used: Flags, options: Options
         features, queries, base = dc.transform(features), dc.transform(queries), None
     predict: PredictProba
     if options.classifier == "kernel" or len(known) == 1:
-        predict = kernel.fit(
-            Episode(support=features, labels=labels, n_way=len(known), base=base)
-        ).predict_proba
+        augmented_episode = Episode(support=features, labels=labels, n_way=len(known), base=base)
+        predict = kernel.fit(augmented_episode).predict_proba
     else:
         predict = HEADS[options.classifier](features, labels, len(known))
     probabilities = np.zeros((len(queries), episode.n_way), np.float32)

@@ -55,7 +55,7 @@ class TextTower:
         return functional.normalize(vectors.float(), dim=-1).cpu().numpy()
 
     def _tokens(self, sentence: str) -> list[int]:
-        """Padded to the full length, as in training: the tower reads its answer off the last position."""
+        """Padded to the full length, as in training: the output is taken from the last position."""
         length = len(self._positions)
         tokens = [*self._tokenizer.encode(sentence)[: length - 1], self._tokenizer.eos_id()]
         return tokens + [self._tokenizer.pad_id()] * (length - len(tokens))

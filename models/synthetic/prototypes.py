@@ -7,7 +7,7 @@ from models.episode import Episode
 from models.heads.kernel import KernelHead
 from models.vectors import Floats, class_means, unit
 
-# How far a prototype goes towards its name, where 1 would give the name the weight that the head gives it.
+# How far a prototype moves towards its name, where 1 would give the name the weight that the head gives it.
 NAME_STEP = 0.75
 # How far one-shot prototypes move towards their common centre.
 SHRINKAGE = 0.4

@@ -15,7 +15,7 @@ from models.vectors import Floats, Integers, class_means, spaced_rows, unit
 
 # The spread of a class's synthetic features, relative to that expected of its real ones.
 SPREAD = 0.8
-# The variation that the encoder and the decoder cannot carry is borrowed directly, at this size.
+# The variation that the encoder and the decoder lose is borrowed directly, at this size.
 DETAIL = 0.5
 # With this many deviations of examples from their class means, half of the variation is the support's own.
 HALF_DEVIATIONS = 20
@@ -50,7 +50,7 @@ def generate(
 
 
 def _standardised(variation: Floats) -> Floats:
-    """Centre rows (count, d) and give them a mean squared length of one, unless they are mere rounding."""
+    """Centre rows (count, d) and give them a mean squared length of one, unless they are nearly zero."""
     if len(variation) > 1:
         # Eq. 3 as a translation, and Eq. 6 met in the mean: the draw moves no class off its prototype.
         variation = variation - variation.mean(axis=0)

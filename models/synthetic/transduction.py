@@ -18,7 +18,7 @@ from models.vectors import Floats, Integers, class_means, unit
 STEPS = 8
 # In a large batch, a log probability is HEAD_WEIGHT times the head's plus this times a cosine to the cluster.
 CLUSTER_WEIGHT, HEAD_WEIGHT = 13.0, 0.5
-# Clusters count half at this many queries a class: with fewer, most queries have no classmate to learn from.
+# Clusters count half at this many queries a class: with fewer, most are the only query of their class.
 HALF_QUERIES = 2.0
 # Dirichlet concentrations of the class mix, from one class alone to all equal, and the log of their prior.
 CONCENTRATIONS = np.array([0.1, 0.5, 2.0, 8.0, 1000.0])
@@ -33,9 +33,8 @@ def assign(episode: Episode, head: KernelHead, queries: Floats, projected: Float
     shares: Floats = softmax(logits, axis=-1)
     if others < 1:
         return shares
-    seeds = _prototype_weights(episode, head) * ridge.project(
-        anchored_prototypes(episode, head), episode.base
-    )
+    prototypes = ridge.project(anchored_prototypes(episode, head), episode.base)
+    seeds = _prototype_weights(episode, head) * prototypes
     gate = others**2 / (others**2 + (HALF_QUERIES * episode.n_way) ** 2)
     # Features that lie close together, such as those of drawings, differ little in cosine.
     spread = np.sqrt(total_variance(ridge.project(episode.support, episode.base), otherwise=1.0))
@@ -53,7 +52,7 @@ def assign(episode: Episode, head: KernelHead, queries: Floats, projected: Float
 def _prototype_weights(episode: Episode, head: KernelHead) -> Floats:
     """How many queries each prototype weighs in its cluster, (..., n_way, 1).
 
-    Little, because the head's scores already speak for the examples and the name.
+    It is small, because the head's scores already include the examples and the name.
     """
     return (0.6 * np.sqrt(episode.shots, dtype=np.float32) + 1.2 * head.name_share)[..., None]
 

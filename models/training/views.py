@@ -1,6 +1,6 @@
 """Test-time views: several crops of a query, whose features are averaged.
 
-Every image meets the same random numbers, so its views depend on nothing but its own pixels.
+Every image gets the same random numbers, so its views depend on nothing but its own pixels.
 """
 
 from dataclasses import dataclass

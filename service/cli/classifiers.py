@@ -33,9 +33,8 @@ def save(
 
     _check_free(name)
     files, config = LocalFiles(), {"backbone": backbone, "base_set": base_set, "method": method}
-    _print_saved(
-        run_task("classifier_create", files, name=name, classes=files.classes(support_dir), **config)
-    )
+    classes = files.classes(support_dir)
+    _print_saved(run_task("classifier_create", files, name=name, classes=classes, **config))
 
 
 @app.command()

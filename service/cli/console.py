@@ -38,11 +38,10 @@ def local_context(images: FileImages | None = None) -> Iterator["Context"]:
         if update.progress > 0:  # not sooner, as a model's download draws its own bar first
             bars.start()
 
+    read_image = (images or FileImages()).read
     with closing(Engine.with_disk_cache(load_settings())) as engine:
         try:
-            yield Context(
-                engine=engine, confined=False, read_image=(images or FileImages()).read, report=report
-            )
+            yield Context(engine=engine, confined=False, read_image=read_image, report=report)
         finally:
             if bars.live.is_started:
                 bars.stop()

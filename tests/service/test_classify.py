@@ -2,11 +2,10 @@ import csv
 import io
 import json
 import socket
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 
+import diskcache
 import pytest
 
 from tests.photos import QUERIES, SUPPORT
@@ -54,9 +53,8 @@ def test_a_second_run_answers_from_the_disk_cache(folder):
     table = classify(folder, "--method", "none")
     assert table.returncode == 0, table.stderr
     assert "[bold]person" in table.stdout
-    (cache,) = (folder / "home" / "cache").glob("*.sqlite")
-    with closing(sqlite3.connect(cache)) as database:
-        assert database.execute("SELECT count(*) FROM entries WHERE key LIKE 'features:%'").fetchone() == (6,)
+    with diskcache.Cache(folder / "home" / "cache") as cache:
+        assert sum(key.startswith("features:") for key in cache) == 6
     # With weights that cannot be loaded, only the cache can answer.
     (folder / "broken/dinov2-small").mkdir(parents=True)
     (folder / "broken/dinov2-small/model.safetensors").touch()

@@ -134,7 +134,7 @@ def with_cached_fit(base: BaseSet, cache: Cache) -> BaseSet:
 
 
 def _digest(base: BaseSet) -> str:
-    """Of the data and of the code that fits it, so that neither can leave a stale fit behind."""
+    """A hash of the data and of the code that fits it, so that a change of either is a cache miss."""
     digest = hashlib.sha256(Path(inspect.getfile(BaseSet)).read_bytes())
     for array in (base.features, base.labels, base.names):
         digest.update(repr(array.shape).encode())

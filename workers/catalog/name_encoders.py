@@ -73,6 +73,6 @@ def _glove_vectors(
 
 
 def _mean_word(glove: "Glove", name: str, description: str) -> bytes:
-    """Empty if no word is known. A description's filler words would blur a name, so it only stands in."""
+    """Empty if no word is known. The description is used only if no word of the name is known."""
     vectors = (glove.vector(text) for text in (name, description))
     return next((vector.tobytes() for vector in vectors if vector is not None), b"")

@@ -49,7 +49,7 @@ def report_file(settings: Settings, name: str, owner: str, file: str) -> Path:
 
 
 def finished_run(settings: Settings, name: str, owner: str, run: str) -> TrainedBackbone | None:
-    """The backbone that this very run has already made, if any. Refuses a name that another holds.
+    """The backbone that this very run has already made, if any. Refuses a name that is taken.
 
     A name is never reused, because saved classifiers and base sets hold features of its weights.
     """
@@ -61,7 +61,7 @@ def finished_run(settings: Settings, name: str, owner: str, run: str) -> Trained
 
 @contextmanager
 def run_folder(settings: Settings, name: str, owner: str, run: str) -> Iterator[Path]:
-    """Hold the name, and yield the run's folder with whatever an earlier attempt left in it."""
+    """Lock the name, and yield the run's folder with whatever an earlier attempt left in it."""
     parent = settings.folder("training", owner)
     parent.mkdir(parents=True, exist_ok=True)
     try:

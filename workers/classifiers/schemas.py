@@ -12,7 +12,7 @@ from workers.schemas.items import Classes, Direction, Items, Name, RequestModel
 SavedMethod = Literal["stda", "none"]
 Description = Annotated[str, Field(max_length=2000)]
 ExampleName = Annotated[str, Field(max_length=4096)]
-# Spelt alike whether a job or a route answers.
+# The same format whether a job or a route answers.
 Moment = Annotated[
     datetime, PlainSerializer(datetime.isoformat), WithJsonSchema({"type": "string", "format": "date-time"})
 ]

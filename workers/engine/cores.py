@@ -1,7 +1,7 @@
 """Forward passes on a CPU: each core takes its own share of a batch.
 
 Torch would split every operation among the cores, which then wait for each other a thousand times a pass, and
-for longer whenever a decoder or a request borrows one of them.
+for longer whenever a decoder or a request uses one of them.
 """
 
 import threading

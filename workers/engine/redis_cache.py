@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 _PREFIX = "fewsight:cache:v1:"
 _TIMEOUT_S = 2
-_PAUSE_S = 5  # after a fault, so that a frozen server costs one timeout and not one a lookup
+_PAUSE_S = 5  # after a fault, so that not every lookup waits for a frozen server to time out
 _KEYS_A_CALL = 512
 _MAX_CONNECTIONS = 10_000  # the number of threads is the real bound
 

@@ -1,4 +1,4 @@
-"""What a worker counts. It travels with the worker's status, and the API's /metrics shows it."""
+"""A worker's metrics. They are sent with its status, and the API's /metrics shows them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -21,7 +21,7 @@ class WorkerMetrics:
         )
         self.cache_hits = Counter("fewsight_cache_hits", "Entries found.", ["entry"], registry=registry)
         self.cache_misses = Counter(
-            "fewsight_cache_misses", "Entries sought in vain.", ["entry"], registry=registry
+            "fewsight_cache_misses", "Entries not found.", ["entry"], registry=registry
         )
         self._attempts = Counter(
             "fewsight_jobs",

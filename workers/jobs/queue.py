@@ -30,7 +30,7 @@ class JobQueue:
     def __init__(self, runner: Runner, settings: Settings) -> None:
         self.runner, self._store, self._settings = runner, runner.store, settings
         self._loop = asyncio.get_running_loop()
-        # Enough that a frozen store costs each request one timeout, not a queue of them.
+        # A thread for each request, so that none waits for others' timeouts when the store is frozen.
         self._threads = ThreadPoolExecutor(settings.max_pending + 8, thread_name_prefix="job-store")
         self._waiters: dict[str, set[asyncio.Event]] = {}
         self._store.watch(self._on_end)
@@ -143,7 +143,7 @@ def overloaded() -> Overloaded:
 
 
 def _should_run_again(earlier: Job, job: Job) -> bool:
-    """An error that told the client to try again must not be replayed to it when it does."""
+    """A retry runs the job again if its first run ended in an error that asked for a retry."""
     if earlier.fingerprint != job.fingerprint:
         raise InvalidInput(
             "This Idempotency-Key came with another request before. Use a new key for each request.",

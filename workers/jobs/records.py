@@ -108,7 +108,7 @@ class Job(BaseModel):
         return self if self.ended else self._end("cancelled", failure=failure)
 
     def handed_back(self, claim: str) -> "Job":
-        """Its worker is stopping in good order, so the attempt does not count."""
+        """Its worker is shutting down cleanly, so the attempt does not count."""
         return self._with(state="queued", attempts=self.attempts - 1) if self.held_by(claim) else self
 
     def lost(self, claim: str | None) -> "Job":

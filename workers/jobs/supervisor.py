@@ -1,7 +1,7 @@
-"""Sees to it that every job ends: it sends lost jobs again, and fails those that are out of time.
+"""Makes sure that every job ends: it sends lost jobs again, and fails those that are out of time.
 
-Every API process runs one; they need not know of each other. Silence is counted in its own sweeps, so
-leases need no agreement between clocks, and time in which the store was unavailable counts against no worker.
+Every API process runs its own. It measures how long a record has been unchanged by counting sweeps, not by
+clocks, so hosts need not agree on the time, and no lease runs out while the store is unavailable.
 """
 
 import logging
@@ -36,7 +36,7 @@ class Supervisor:
 
     def sweep(self) -> None:
         runner = self._runner
-        runner.tidy()
+        runner.clean_up()
         jobs, workers = runner.store.unfinished(), runner.workers()
         waiting = set().union(*map(runner.waiting, QUEUES))
         alive = {worker.id for worker in workers}
@@ -54,7 +54,7 @@ class Supervisor:
                 self._fail(job, deadline_exceeded(self._settings))
             elif job.state == "running":
                 if self._unchanged_for_s(job) > (self._settings.lease_s if job.worker in alive else _GRACE_S):
-                    self._take_back(job)
+                    self._requeue(job)
             elif not_ready and not job.kept and self._no_worker_s > self._settings.lease_s:
                 self._fail(job, not_ready)
             elif self._unchanged_for_s(job) > _GRACE_S:
@@ -80,7 +80,7 @@ class Supervisor:
     def _fail(self, seen: Job, error: FewsightError) -> None:
         self._runner.store.update(seen.id, lambda job: job.failed(error) if job.input == seen.input else job)
 
-    def _take_back(self, seen: Job) -> None:
+    def _requeue(self, seen: Job) -> None:
         logger.warning("A job's worker is gone", extra={"fields": {"job": seen.id, "worker": seen.worker}})
         job = self._runner.store.update(
             seen.id, lambda job: job.lost(seen.claim) if job.revision == seen.revision else job

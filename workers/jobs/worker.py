@@ -39,7 +39,7 @@ class Worker:
         if self._stopping.is_set():
             return
         claim = new_token()
-        with suppress(Unavailable):  # the store is away; a supervisor sends the job again
+        with suppress(Unavailable):  # the store is unavailable; a supervisor sends the job again
             job = self._store.update(job_id, lambda job: job.claimed(claim, self.id))
             if job is None or not job.held_by(claim):
                 return
@@ -51,7 +51,7 @@ class Worker:
                 del self._attempts[claim]
 
     def overdue_s(self) -> float:
-        """The longest that a task has run on since its job was last known to be wanted."""
+        """The longest that a task which must stop has run since its lease was last renewed."""
         stopping = (each for each in list(self._attempts.values()) if each.stop_requested.is_set())
         return max((time.monotonic() - each.renewed_at for each in stopping), default=0)
 
@@ -92,7 +92,7 @@ class Worker:
         return lambda job: job.succeeded(claim, result.media_type)
 
     def _with_retries(self, write: Callable[[], T]) -> T:
-        """Finished work is worth waiting out a restart of the store for."""
+        """Retry while the store restarts, so that finished work is not lost."""
         while True:
             try:
                 return write()

@@ -1,1 +1,1 @@
-"""Requests and answers, one module for each kind of job. None imports torch."""
+"""The requests and answers of the tasks. None imports torch."""

@@ -15,16 +15,16 @@ from workers.schemas.items import ViewOptions
 MAX_SAMPLED_ROWS = 50_000_000
 MAX_SYNTHETIC_FEATURES = 100_000
 
+_ShotsByClass = Annotated[list[NonNegativeInt], Field(min_length=1, max_length=MAX_CLASSES)]
+
 
 class EvaluateRequest(ViewOptions, MethodOptions, DataRequest):
     kind: Literal["evaluate"] = "evaluate"
     experiment: Experiment = "baselines"
 
     ways: int = Field(5, ge=2, le=MAX_CLASSES)
-    shots: NonNegativeInt | Annotated[list[NonNegativeInt], Field(min_length=1, max_length=MAX_CLASSES)] = (
-        Field(
-            1, description="A list is repeated across the classes: [1, 50] gives half of them 1 and half 50."
-        )
+    shots: NonNegativeInt | _ShotsByClass = Field(
+        1, description="A list is repeated across the classes: [1, 50] gives half of them 1 and half 50."
     )
     queries: int | None = Field(None, ge=1, description="For each class: 15, or what the smallest can spare.")
     episodes: int = Field(600, ge=1, le=100_000)

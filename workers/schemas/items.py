@@ -144,9 +144,8 @@ class LocatedItem(NamedTuple):
     def at_fault(self, error: FewsightError) -> FewsightError:
         """The error, as one about this item."""
         subject = format_location(self.location) + (f" {self.item.id[-100:]!r}" if self.item.id else "")
-        return error.about(
-            subject + (f" of class {self.class_name!r}" if self.class_name else ""), self.location
-        )
+        of_class = f" of class {self.class_name!r}" if self.class_name else ""
+        return error.about(subject + of_class, self.location)
 
 
 def located(field: str, items: Sequence[Item]) -> list[LocatedItem]:
@@ -163,6 +162,5 @@ def located_examples(classes: Sequence[ClassSpec]) -> list[LocatedItem]:
 
 def format_location(location: Location) -> str:
     """Such as `classes[0].examples[1]`."""
-    return "".join(
-        f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in location
-    ).removeprefix(".")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:60]}" for step in location)
+    return "".join(steps).removeprefix(".")

@@ -32,12 +32,10 @@ def build(context: Context, request: BaseSetRequest) -> BaseSetResponse:
     pairs = zip(rows.class_names, encode(rows.class_names), strict=True)
     vectors = {name: vector for name, vector in pairs if vector is not None}
     if unnamed := [name for name in rows.class_names if name not in vectors]:
-        missing = (
-            f"{quote_some(unnamed)}: not in {request.names!r}. Add a vector under each class's exact name."
-        )
-        warnings.append(
-            f"Left out {missing if encoder == OWN_VECTORS else without_vectors(unnamed, encoder)}"
-        )
+        advice = "Add a vector under each class's exact name."
+        missing = f"{quote_some(unnamed)}: not in {request.names!r}. {advice}"
+        reason = missing if encoder == OWN_VECTORS else without_vectors(unnamed, encoder)
+        warnings.append(f"Left out {reason}")
         if len(vectors) < MIN_CLASSES:
             raise InvalidInput(f"Fewer than {MIN_CLASSES} classes have a name vector. {warnings[-1]}")
         rows = rows.subset({name: name for name in vectors})

@@ -57,12 +57,11 @@ def augment(context: Context, request: AugmentRequest) -> AugmentResponse | Resu
             space=space.name,
         )
     supports = np.split(episode.support, episode.shots.cumsum()[:-1])
+    per_class = zip(classes, borrowed, made.features, supports, strict=True)
     return AugmentResponse(
         classes=[
             AugmentedClass(**dict(summary), base_class=base, features=features, support_features=support)
-            for summary, base, features, support in zip(
-                classes, borrowed, made.features, supports, strict=True
-            )
+            for summary, base, features, support in per_class
         ],
         query_features=queries,
         space=space.name,

@@ -100,7 +100,7 @@ def _parent(context: Context, request: Request) -> TrainedBackbone | None:
 def _prepare(
     context: Context, request: Request, listing: Listing, folder: Path, parent: TrainedBackbone | None
 ) -> tuple[Trainer, Floats]:
-    """Do all that can fail for want of an input before the long part, even what only the end needs."""
+    """Load every input before training, so that a missing one fails the job early."""
     with context.stage("decoding") as progress:
         images, val = load_images(listing, request.recipe, folder, progress)
     with context.stage("names") as progress:

@@ -24,9 +24,9 @@ from models.backbones.weights import tower_weights
 from models.data.folders import image_files, read_image
 from models.data.images import decode
 
-# How far past the measured range a byte reaches, for images unlike those measured.
+# The factor by which a byte's range exceeds the measured one, for images unlike those measured.
 HEADROOM = {"qkv": 1.4, "project": 2.0, "widen": 1.4}
-# GELU outputs share one step. Channels past the first value stay in floating point; bytes reach the second.
+# GELU outputs share one step. Channels above the first value stay floats; bytes clip at the second.
 HIDDEN_SPLIT, HIDDEN_TOP = 3.5, 6.0
 GELU_FLOOR = 0.17
 CHANNEL_GROUP = 64  # oneDNN's block of output channels
@@ -73,7 +73,7 @@ def _recording(layer: Layer, records: list[Tensor]) -> Layer:
 
 
 def _smoothed(records: Tensor, weight: Tensor, headroom: float) -> Tensor:
-    """Share the rounding error between inputs and weights in the way that leaves the least in the output."""
+    """Split the rounding error between inputs and weights so that the output's error is smallest."""
     low, high, mean = records[:, 0].amin(0), records[:, 1].amax(0), records[:, 2].mean(0)
     variance = (records[:, 3].mean(0) - mean.square()).clamp(min=0)
     limit = (high - low) / 2 * headroom + 1e-6
@@ -95,7 +95,7 @@ def _hidden(records: Tensor) -> Tensor:
     size = (HIDDEN_TOP + GELU_FLOOR) / 255
     step = torch.full_like(high, size)
     large = (int((high > HIDDEN_SPLIT).sum()) // CHANNEL_GROUP + 1) * CHANNEL_GROUP
-    # Where most channels are large, they stand for concepts, and the rest only await an image of their own.
+    # If most channels are large, other images make the rest large too, so all stay in floating point.
     step[high.topk(large if 2 * large < len(high) else len(high)).indices] = 0
     return torch.stack([torch.full_like(high, (128 - round(GELU_FLOOR / size)) * size), step, mean])
 

@@ -56,7 +56,7 @@ def whole_image_head(outputs: int) -> nn.Module:
     """Return a layer that maps the last maps of a `PolicyNetwork` to (n, outputs).
 
     It averages first. InstaAug's convolution over the whole map has 16 times the weights of a unit's
-    score, so under Adam it outruns them and drives the whole image's probability to zero for good.
+    score, so under Adam it changes faster and drives the whole image's probability to zero.
     """
     return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(WIDTHS[-1], outputs))
 
@@ -79,7 +79,7 @@ class EntropyController(nn.Module):
     Lambda moves when the entropy is on the same side of the band twice running and is not
     already heading back. That rule alone is slow and can only push the entropy up, so a policy
     whose loss is flat runs to the top of its range and saturates. The recipe's `band_stiffness`
-    adds a spring that pulls back at once, from either side. All state is on the device.
+    adds a proportional term that acts at once, on either side. All state is on the device.
     """
 
     moves: Tensor
@@ -96,7 +96,7 @@ class EntropyController(nn.Module):
         self.register_buffer("previous", torch.tensor((self.low + self.high) / 2))
 
     def forward(self, entropy: Tensor) -> tuple[Tensor, Tensor]:
-        """Take one step's mean entropy into account. Return lambda, and the spring's pull to add."""
+        """Take one step's mean entropy into account. Return lambda, and the proportional term to add."""
         entropy = entropy.detach()
         trend = entropy - self.previous
         too_low = (entropy.maximum(self.previous) < self.low) & (trend <= TREND_TOLERANCE)

@@ -65,7 +65,7 @@ def check_listing(listing: Listing, recipe: Recipe) -> None:
 
 
 def decode_classes(classes: Classes, size: int, scratch: Path, advance: Callable[[int], None]) -> ImageSet:
-    """Decode every readable image into a nameless file in `scratch`, which goes when the set does."""
+    """Decode every readable image into a temporary file in `scratch`, deleted with the set."""
     files = [(label, path) for label, paths in enumerate(classes.values()) for path in paths]
     labels, skipped = [], []
 

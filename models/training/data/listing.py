@@ -34,7 +34,7 @@ class Listing:
         return [path for part in (self.train, self.val) for paths in part.values() for path in paths]
 
     def fingerprint(self) -> str:
-        """Changes when a class or a file does, so that a checkpoint never meets other data."""
+        """Changes when a class or a file does, so that a checkpoint is never resumed on other data."""
         digest = hashlib.sha256(json.dumps([list(self.train), list(self.val)]).encode())
         for path in self.files():
             status = path.stat() if path.exists() else path.lstat()
@@ -78,7 +78,7 @@ def _divide(folders: list[str], split: str | Path | None) -> dict[str, dict[str,
         return _read_split(split, folders)
     if split is not None:
         return {part: class_split(split, part, folders) for part in PARTS}
-    # By hash, because neighbours in the alphabet are often kin, and the same for every seed.
+    # By hash, because alphabetical neighbours are often related, and the same for every seed.
     shuffled = sorted(folders, key=lambda name: hashlib.sha256(name.encode()).digest())
     held_out = set(shuffled[: max(MIN_CLASSES, round(HELD_OUT_SHARE * len(folders)))])
     return {

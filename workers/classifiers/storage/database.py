@@ -1,7 +1,7 @@
 """The connection to SQLite or PostgreSQL, its transactions, and its migration on first use.
 
 SQLite keeps its rollback journal. A write-ahead log would hold on to deleted images, and is unsafe on a
-volume that hosts share. The price is that readers and a committing writer wait for each other, so large
+volume that hosts share. As a result, readers and a committing writer wait for each other, so large
 reads and writes elsewhere in this package go in batches.
 """
 

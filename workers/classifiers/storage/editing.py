@@ -89,9 +89,8 @@ class Edit:
         for batch in batches(contents):
             self._count(examples=len(batch))
             check_text(*(content.example.name for content in batch))
-            self._connection.execute(
-                insert(tables.examples), self._positioned([row.example for row in batch])
-            )
+            examples = self._positioned([row.example for row in batch])
+            self._connection.execute(insert(tables.examples), examples)
             features = [{"example_id": row.example.id, "data": _to_bytes(row.features)} for row in batch]
             self._connection.execute(insert(tables.features), features)
             if images := [{"example_id": row.example.id, "data": row.image} for row in batch if row.image]:

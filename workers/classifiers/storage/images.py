@@ -1,6 +1,6 @@
 """The reduced copy that is kept of an example's image.
 
-It is what the decoder hands a backbone, saved without loss and without metadata. Embedding it again with any
+It is the backbone's decoded input, saved without loss and without metadata. Embedding it again with any
 backbone of that input size therefore gives the features that the original would.
 """
 

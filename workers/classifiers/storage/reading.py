@@ -162,7 +162,7 @@ def _classifier(row: dict[str, object]) -> Classifier:
 
 
 def _has_id(table: Table, given: str) -> ColumnElement[bool]:
-    """Text that is no id matches nothing, and never reaches a driver that would choke on it."""
+    """Text that is not an id matches nothing, and is not sent to the driver, which may reject it."""
     return table.c.id == (given if _ID.fullmatch(given) else "")
 
 

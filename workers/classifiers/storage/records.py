@@ -26,7 +26,7 @@ _ATTEMPTS = 20
 
 
 class Stale(Conflict):
-    """Another edit got in between two steps of this work. Doing it again gives the right result."""
+    """Another edit was saved between two steps of this work. Doing it again gives the right result."""
 
     def __init__(self) -> None:
         super().__init__("The classifier kept changing during this request. Send it again.")
@@ -105,7 +105,7 @@ class Snapshot:
 
 
 def new_ids(seed: str = "") -> Iterator[str]:
-    """Random, or the same for the same seed: by those a job that runs twice sees that its work is done."""
+    """Random, or the same for the same seed, so that a job that runs twice finds its own rows."""
     seed = seed or uuid.uuid4().hex
     return (hashlib.sha256(f"{seed}:{index}".encode()).hexdigest()[:32] for index in count())
 

@@ -1,1 +1,1 @@
-"""The jobs of saved classifiers: those that need a backbone or a fitted head."""
+"""The tasks of saved classifiers: the work that needs a backbone or a fitted head."""

@@ -52,9 +52,8 @@ class _Slots:
 
     def get(self, classifier_id: str) -> _Slot:
         with self._lock:
-            return self._others.get(classifier_id) or self._alive.setdefault(
-                classifier_id, _Slot(classifier_id)
-            )
+            kept = self._others.get(classifier_id)  # this counts as a use
+            return kept or self._alive.setdefault(classifier_id, _Slot(classifier_id))
 
     def keep(self, slot: _Slot) -> None:
         with self._lock, suppress(ValueError):  # the previous one may be larger than the budget
@@ -82,9 +81,8 @@ def load(context: Context, classifier_id: str) -> FittedClassifier:
 
 def _is_current(fitted: FittedClassifier, classifier: Classifier, space: Space) -> bool:
     """A base set can be built again without any edit of the classifier."""
-    return (
-        fitted.snapshot.classifier.revision >= classifier.revision and fitted.named.space.base is space.base
-    )
+    same_base = fitted.named.space.base is space.base
+    return same_base and fitted.snapshot.classifier.revision >= classifier.revision
 
 
 @retry_if_stale
@@ -93,10 +91,8 @@ def _fit(context: Context, slot: _Slot) -> FittedClassifier:
     space, specs = space_of(context, snapshot.classifier), [entry.spec() for entry in snapshot.classes]
     if slot.fitted is None or slot.fitted.named.space.name != space.name:
         slot.fitted, slot.updater = None, Updater()
-    method, as_owner = (
-        snapshot.classifier.config.method,
-        replace(context, owner=str(snapshot.classifier.owner)),
-    )
+    method = snapshot.classifier.config.method
+    as_owner = replace(context, owner=str(snapshot.classifier.owner))
     names = _kept_names(slot.fitted, snapshot, space) or as_owner.class_names(space, specs, method)
     positions = {entry.id: index for index, entry in enumerate(snapshot.classes)}
     labels = np.array([positions[example.class_id] for example in snapshot.examples], np.int64)
@@ -109,9 +105,8 @@ def _fit(context: Context, slot: _Slot) -> FittedClassifier:
     # The support, and about as much again for its projection and the coefficients.
     slot.size_bytes = _LEAST_BYTES + 2 * episode.support.nbytes + slot.updater.size_bytes
     classes, unusable = summarise_classes(specs, episode, model.name_used)
-    return FittedClassifier(
-        snapshot, names, NamedModel(model, space, classes, ids, names.warnings + unusable)
-    )
+    named = NamedModel(model, space, classes, ids, names.warnings + unusable)
+    return FittedClassifier(snapshot, names, named)
 
 
 def _kept_names(kept: FittedClassifier | None, snapshot: Snapshot, space: Space) -> ClassNames | None:

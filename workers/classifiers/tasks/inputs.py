@@ -1,4 +1,4 @@
-"""What the jobs that edit a classifier share: its space, and turning a request's items into stored values."""
+"""What the tasks of a saved classifier share: its space, and turning a request's items into stored values."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,7 @@ def reader_for(context: Context) -> Reader:
 
 
 def request_key(context: Context, request: BaseModel) -> str:
-    """The same each time that a job runs: it runs again if its worker dies, even just after it saved."""
+    """Identifies a job across attempts, as its worker may die just after it has saved."""
     return context.job_id and context.job_id + digest_of(request.model_dump_json().encode())
 
 

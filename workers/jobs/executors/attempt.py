@@ -1,4 +1,4 @@
-"""One try at a job: what the task is given, and how its progress and its faults are passed on."""
+"""One attempt at a job: the task's context, progress and errors, and what an executor must provide."""
 
 import logging
 import threading

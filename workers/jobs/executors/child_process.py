@@ -1,4 +1,4 @@
-"""Performs each offline job in a process of its own, which cannot stall serving and returns all its memory.
+"""Runs each offline job in a process of its own, which cannot stall serving and returns all its memory.
 
 The parent writes one `_Start` line to the child's input, and closes that input to stop it; so the child also
 stops when the parent dies. The child writes `_Status` lines.

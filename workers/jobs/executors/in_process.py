@@ -1,4 +1,4 @@
-"""Performs inference jobs in this process, with one copy of the models that all its threads share."""
+"""Runs inference jobs in this process, with one copy of the models that all its threads share."""
 
 import logging
 import threading

@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 # After SIGTERM: how long running jobs may go on before they are handed back. Training has its checkpoints.
 _DRAIN_S: dict[QueueName, int] = {"inference": 30, "training": 0}
-_STUCK_S = 600  # a thread cannot be killed, so one that hangs in a driver costs the process
+_STUCK_S = 600  # a thread cannot be killed, so the process exits if one hangs for this long
 _STOPPING, _FAILED = 0, 1  # places in the memory that parent and child share
 
 

@@ -22,7 +22,7 @@ _WORKERS = f"{PREFIX}workers"
 def celery_app(url: str, pool_size: int = 10) -> Celery:
     app = Celery("fewsight", broker=url, set_as_current=False, fixups=[])
     app.conf.update(
-        broker_read_url=url,  # these outrank a CELERY_BROKER_URL that was meant for another program
+        broker_read_url=url,  # these override a CELERY_BROKER_URL that was meant for another program
         broker_write_url=url,
         task_ignore_result=True,
         task_publish_retry=False,
@@ -30,7 +30,7 @@ def celery_app(url: str, pool_size: int = 10) -> Celery:
         broker_connection_max_retries=None,
         broker_transport_options={
             # Supervisors resend what is lost. With acknowledgements kept in Redis, one that fails across a
-            # restart leaves the worker believing itself busy, and it never takes a message again.
+            # restart leaves the worker marked as busy, and it never takes a message again.
             "ack_emulation": False,
             # Without these, sending to a frozen Redis blocks for ever.
             "socket_timeout": TIMEOUT_S,
@@ -94,7 +94,7 @@ class CeleryRunner:
         self._presence = Presence(self.store)
 
     def send(self, job: Job) -> None:
-        # A job's last try runs alone. So the input that kills workers fails, and those beside it do not.
+        # A job's last try runs alone. So only the job that kills workers fails, not others with it.
         alone = job.attempts == MAX_ATTEMPTS[job.queue] - 1
         try:
             self._app.send_task(
@@ -110,7 +110,7 @@ class CeleryRunner:
         return self._presence.workers()
 
     @reaching_redis()
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Withdraw the messages of dropped jobs, which would pile up while no worker runs."""
         for queue in QUEUES:
             if messages := self._messages(queue):

@@ -41,7 +41,7 @@ class EmbeddedRunner:
     def workers(self) -> list[WorkerStatus]:
         return [worker.status() for worker in self._workers.values()]
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         self.store.expire()
 
     def close(self) -> None:

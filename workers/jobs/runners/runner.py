@@ -20,7 +20,7 @@ class Runner(Protocol):
     def workers(self) -> list[WorkerStatus]:
         """Those that are alive."""
 
-    def tidy(self) -> None:
+    def clean_up(self) -> None:
         """Remove what is no longer needed. Called about once a second."""
 
     def close(self) -> None: ...

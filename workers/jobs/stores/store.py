@@ -98,7 +98,7 @@ class Store(ABC):
                 raise rejected[digest].error()
             if (data := self.read(job, job.input, digest)) is not None:
                 return data
-            self._require(job, job.input, _REJECTED)  # a lost bundle is not the client's fault
+            self._require(job, job.input, _REJECTED)  # if the whole bundle is lost, report that
             raise unknown_digest()
 
         request = KINDS[job.kind].request.model_validate_json(self._require(job, job.input, _REQUEST))
