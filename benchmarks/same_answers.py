@@ -77,6 +77,8 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--episodes", type=int, default=200)
     given, rng = parser.parse_args(), np.random.default_rng(0)
+    if not (given.other / "models").is_dir():  # both servers would run this checkout
+        parser.error(f"{given.other} is not a checkout of Fewsight")
     choices = cycle(product(TRANSDUCTION, get_args(Method), get_args(HeadName)))
     counts, largest = Counter(), Counter()
     with (
