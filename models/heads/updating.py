@@ -7,6 +7,7 @@ calls hold the interpreter's lock and would stop a server for seconds.
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -26,12 +27,20 @@ def solve(regression: ridge.Regression) -> ridge.Solution:
     if len(regression.labels) <= PLAIN_ROWS:
         return ridge.solve(regression)
     if regression.support.ndim == 2:
-        return Updater().solve(regression, range(len(regression.labels)), range(len(regression.own)))
+        return _solve_once(regression) if len(regression.labels) <= EXACT_ROWS else local.solve(regression)
     solutions = [solve(regression.pick(index)) for index in range(len(regression.support))]
     return ridge.Solution(
         lambda projected: np.stack([each.predict(projected[at]) for at, each in enumerate(solutions)]),
         lambda rows: np.stack([each.residuals(rows) for each in solutions]),
     )
+
+
+def _solve_once(regression: ridge.Regression) -> ridge.Solution:
+    """The directions will not change, so solve for the support's part along each, not for all of it."""
+    along = regression.support @ regression.directions.T
+    inverse = _Inverse(regression, along.shape[1])
+    slots = inverse.add(regression, along, np.arange(len(along)))
+    return inverse.solution(replace(regression, directions=np.eye(inverse.dim, dtype=np.float32)), slots)
 
 
 class Updater:
@@ -61,16 +70,13 @@ class Updater:
         slots = np.array([self._slots.get(key, -1) for key in keys])
         new = np.flatnonzero(slots < 0)
         changes = 2 * len(new) + len(self._slots) - len(keys)
-        if (
-            inverse
-            and regression.base is self._base
-            and inverse.columns + changes <= _MOST_COLUMNS * len(keys)
-        ):
+        same_base = regression.base is self._base
+        if inverse and same_base and inverse.columns + changes <= _MOST_COLUMNS * len(keys):
             inverse.keep_only(slots[slots >= 0])
             inverse.choose_classes([self._classes.get(class_id, -1) for class_id in class_ids])
         else:
-            inverse, new = _Inverse(regression), np.arange(len(keys))
-        slots[new] = inverse.add(regression, new)
+            inverse, new = _Inverse(regression, regression.support.shape[1]), np.arange(len(keys))
+        slots[new] = inverse.add(regression, regression.support, new)
         self._slots = dict(zip(keys, slots.tolist(), strict=True))
         self._classes = {class_id: index for index, class_id in enumerate(class_ids)}
         self._inverse, self._base = inverse, regression.base
@@ -80,12 +86,12 @@ class Updater:
 class _Inverse:
     """`A`, without the kernel's intercept. Rows have slots; that of a removed row stays, and counts as zero.
 
-    `solved` is `A @ [support | 1 | one_hot(labels)]`. The targets are always a mix of those columns, so
-    new names or weights need no new solve.
+    `solved` is `A @ [features | 1 | one_hot(labels)]`, where `features` has `dim` columns. With the support
+    as features, any targets are a mix of those columns, so new names or weights need no new solve.
     """
 
-    def __init__(self, regression: ridge.Regression) -> None:
-        self.dim = regression.support.shape[1]
+    def __init__(self, regression: ridge.Regression, dim: int) -> None:
+        self.dim = dim
         self.terms: list[tuple[int, Floats]] = []
         self.centres = ridge.project(regression.support[:0], regression.base)
         self.solved = np.zeros((0, self.dim + 1 + len(regression.own)), np.float32)
@@ -116,7 +122,7 @@ class _Inverse:
             self._append(-1, columns @ root.T, root @ self.solved[block])
             self.live[block] = False
 
-    def add(self, regression: ridge.Regression, rows: Integers) -> Integers:
+    def add(self, regression: ridge.Regression, features: Floats, rows: Integers) -> Integers:
         """Take in these rows of the regression, and return their slots."""
         first, count = len(self.live), len(rows)
         if count:
@@ -124,8 +130,9 @@ class _Inverse:
             self.solved = np.pad(self.solved, ((0, count), (0, 0)))
             self.diagonal = np.pad(self.diagonal, (0, count))
             self.live = np.pad(self.live, (0, count), constant_values=True)
-        for start in range(0, count, _BLOCK):
-            self._add_block(regression, rows[start : start + _BLOCK], first + start)
+        size = max(128, len(self.live) // 24)  # small blocks invert faster, and large ones multiply faster
+        for start in range(0, count, size):
+            self._add_block(regression, features, rows[start : start + size], first + start)
         return first + np.arange(count)
 
     def solution(self, regression: ridge.Regression, slots: Integers) -> ridge.Solution:
@@ -145,20 +152,15 @@ class _Inverse:
             lambda rows: dual[slots[rows]] / precisions[slots[rows], None],
         )
 
-    def _add_block(self, regression: ridge.Regression, rows: Integers, first: int) -> None:
+    def _add_block(self, regression: ridge.Regression, features: Floats, rows: Integers, first: int) -> None:
         centres = self.centres[first : first + len(rows)]
         similarities = ridge.gram(self.centres[:first], centres)
         similarities *= self.live[:first, None]
         weights = self._times(similarities)
         schur = ridge.gram(centres, centres) + np.diag(regression.ridge[rows]) - similarities.T @ weights
         root = _inverse_root(schur)
-        sides = np.hstack(
-            [
-                regression.support[rows],
-                np.ones((len(rows), 1), np.float32),
-                one_hot(regression.labels[rows], len(regression.own)),
-            ]
-        )
+        indicators = one_hot(regression.labels[rows], len(regression.own))
+        sides = np.hstack([features[rows], np.ones((len(rows), 1), np.float32), indicators])
         term = np.vstack([weights @ -root.T, root.T])
         self._append(1, term, root @ (sides - similarities.T @ self.solved[:first]))
 
