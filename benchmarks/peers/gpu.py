@@ -28,9 +28,8 @@ def embed(engine, items):
     with closing(Upload()) as upload:
         digests = [upload.add(base64.b64decode(item["image"])) for item in items]
         began = time.perf_counter()
-        return engine.embed(
-            BUILT_IN[DEFAULT_BACKBONE], digests, upload.read
-        ).features, time.perf_counter() - began
+        embedded = engine.embed(BUILT_IN[DEFAULT_BACKBONE], digests, upload.read)
+        return embedded.features, time.perf_counter() - began
 
 
 def our_episode(engine, body):

@@ -164,17 +164,17 @@ def run(folder: Path, *, requests: int, clients: int, rounds: int, frozen_s: flo
     with cluster(folder) as (server, cache), ExitStack() as stack:
         threads = ThreadPoolExecutor(clients)
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-        request, schedule = Clients(server, stack), faults(server, cache, frozen_s) * rounds
+        clients, schedule = Clients(server, stack), faults(server, cache, frozen_s) * rounds
         for fault, numbers in zip(schedule, np.array_split(range(requests), len(schedule)), strict=True):
             server.wait_for_workers(2)
-            asked = [threads.submit(request.ask, int(number)) for number in numbers]
+            asked = [threads.submit(clients.ask, int(number)) for number in numbers]
             asked[len(asked) // 5].result()  # strike while the rest are under way
             fault()
             for each in asked:
                 each.result()
         server.wait_for_workers(2)
         wait_until(lambda: not server.metric("fewsight_jobs_running"), "the workers to go idle")
-        return {"faults": len(schedule), **request.counts, "slowest response, s": round(request.slowest_s, 1)}
+        return {"faults": len(schedule), **clients.counts, "slowest response, s": round(clients.slowest_s, 1)}
 
 
 if __name__ == "__main__":
