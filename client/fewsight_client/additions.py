@@ -97,7 +97,7 @@ class Addition:
         try:
             self._latest = await self._session.fetch(EditedClassifier, Call("POST", path, body, keyed=True))
         except FewsightError as error:
-            problem = error.problem
+            problem = error._problem
             sent = problem and functools.reduce(operator.getitem, problem.location, cast(Any, body))
             if problem and (item := next((item for item in wired if wired[item] is sent), None)):
                 error.detail = item.describe(problem.reason or problem.detail)

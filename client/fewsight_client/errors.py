@@ -13,11 +13,10 @@ class FewsightError(Exception):
         code: Stable, for programs.
         detail: Names the input and the cure.
         status: The HTTP status, if the server refused a request.
-        problem: The server's answer, if there was one.
     """
 
     code = "error"
-    problem: "Problem | None" = None
+    _problem: "Problem | None" = None  # its location counts within one request, and a call may make several
 
     def __init__(self, detail: str, *, code: str | None = None, status: int | None = None) -> None:
         super().__init__(detail)
@@ -52,7 +51,7 @@ class Problem:
 
     def exception(self) -> FewsightError:
         error = error_for(self.code, self.detail, self.status)
-        error.problem = self
+        error._problem = self
         return error
 
 
