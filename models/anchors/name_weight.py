@@ -61,7 +61,7 @@ class NameEvidence:
 
 
 def weigh_names(anchors: Anchors, means: Floats, shots: Integers, example_clarity: float) -> NameEvidence:
-    """Calibration the anchors by the class means (..., n_way, d) of `shots` (n_way,) examples."""
+    """Test the anchors against the class means (..., n_way, d) of `shots` (n_way,) examples."""
     seen, present, prior = shots > 0, anchors.present, anchors.prior
     responses = anchors.respond(means).astype(np.float64)
     leads = _Leads.measure(responses, seen, present, prior.noise)
